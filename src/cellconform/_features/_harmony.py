@@ -1,8 +1,11 @@
 """Harmony on the reference, and the mapping of other cells onto it. The reference never moves."""
 
+import logging
+import threading
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from .._arrays import Array, group_means, one_hot, softmax, unit
 
@@ -12,6 +15,9 @@ _MOST_CLUSTERS = 50
 _CLUSTER_STEPS = 5
 _FEWEST_CELLS = 100  # Harmony cannot tell a batch from a type in fewer
 _FEWEST_IN_BATCH = 10
+# The defaults of harmonypy 2. Release 0.1, which Windows gets, has slower ones.
+_OPTIONS = {"lamb": -1, "max_iter_kmeans": 4, "epsilon_cluster": 1e-3, "epsilon_harmony": 1e-2, "verbose": False}
+_ONE_RUN = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +66,12 @@ def memberships(cells: Array, centres: Array) -> Array:
 
 
 def has_harmony() -> bool:
-    """Whether harmonypy 2 is there. It has no wheel for Windows, and its predecessors answer in another shape."""
+    """Whether harmonypy is there. Its releases before 0.1 answer in another shape."""
     try:
         import harmonypy
     except ImportError:
         return False
-    return int(getattr(harmonypy, "__version__", "0").partition(".")[0]) >= 2
+    return not harmonypy.__version__.startswith("0.0.")
 
 
 def harmonise(cells: Array, batches: Array, rng: np.random.Generator) -> tuple[Array, Atlas]:
@@ -79,14 +85,25 @@ def harmonise(cells: Array, batches: Array, rng: np.random.Generator) -> tuple[A
     sizes = np.bincount(batches)
     batches = np.where(sizes[batches] < _FEWEST_IN_BATCH, sizes.argmax(), batches)
     if len(cells) >= _FEWEST_CELLS and np.ptp(batches) and has_harmony():
-        import harmonypy
-
-        seed = int(rng.integers(2**31))
-        # harmonypy takes a square matrix to be axes by cells, so that is what it gets.
-        found = harmonypy.run_harmony(
-            cells.T, {"batch": batches}, "batch", nclust=n_clusters, random_state=seed, verbose=False
-        )
-        corrected, clusters = np.asarray(found.Z_corr, np.float32), np.asarray(found.R, np.float32)
+        corrected, clusters = _run_harmony(cells, batches, n_clusters, int(rng.integers(2**31)))
     approximation = np.linalg.solve(membership.T @ membership + np.eye(n_clusters), membership.T @ (cells - corrected))
     unshifted = BatchMapping(centres, approximation[None].astype(np.float32))
     return corrected, Atlas(clusters.sum(axis=0), group_means(corrected, clusters), unshifted)
+
+
+def _run_harmony(cells: Array, batches: Array, n_clusters: int, seed: int) -> tuple[Array, Array]:
+    """The corrected cells and their soft clusters."""
+    import harmonypy
+
+    table, log = pd.DataFrame({"batch": pd.Categorical(batches)}), logging.getLogger("harmonypy")
+    # Release 0.1 seeds and draws from numpy's global generator, and logs whatever `verbose` says.
+    with _ONE_RUN:
+        state, level = np.random.get_state(), log.level  # noqa: NPY002
+        log.setLevel(logging.WARNING)
+        try:
+            # A square matrix is taken to be axes by cells, so that is what it gets.
+            found = harmonypy.run_harmony(cells.T, table, "batch", nclust=n_clusters, random_state=seed, **_OPTIONS)
+        finally:
+            np.random.set_state(state)  # noqa: NPY002
+            log.setLevel(level)
+    return np.asarray(found.Z_corr, np.float32), np.asarray(found.R, np.float32)
