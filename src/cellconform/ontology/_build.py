@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._garbage import uncollected
 from .._messages import listing
 from ._attach import attach
 from ._columns import column_groups, from_columns, read_paths
@@ -22,6 +23,7 @@ from ._terms import Resolution, assign, check_label_count, resolve
 from ._words import as_id
 
 
+@uncollected()
 def build_hierarchy(
     labels: Iterable[str],
     *,

@@ -2,15 +2,17 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ._properties import is_property, is_unhelpful, is_vague
-from ._tokens import DENIALS, FILLERS, STATES, hyphenated, words
+from ._tokens import DENIALS, FILLERS, STATES, running_text, words
 from ._vocabulary import Vocabulary
 from ._words import singular
 
@@ -49,31 +51,20 @@ class Lexicon:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self.terms = vocabulary, list(vocabulary.names)
-        forms = [
-            (number, place > 0, words(text) or ["?"], text)
-            for number, term in enumerate(self.terms)
-            for place, text in enumerate((vocabulary.names[term], *vocabulary.synonyms.get(term, ())))
-            if not (place and is_unhelpful(text))
+        spellings = [
+            [name, *filterfalse(is_unhelpful, vocabulary.synonyms.get(term, ()))]
+            for term, name in vocabulary.names.items()
         ]
-        term_of, is_synonym, runs, spellings = zip(*forms, strict=True)
-        text = list(chain.from_iterable(runs))
-        self.words = sorted({singular(word) for word in set(text)})
+        self.term_of = np.repeat(np.arange(len(spellings)), [len(own) for own in spellings])
+        self.is_synonym = np.diff(self.term_of, prepend=-1) == 0
+        self.words, self.text, self.form_of, self.is_tied = _lay_out(chain.from_iterable(spellings))
         self.number = {word: number for number, word in enumerate(self.words)}
-        spelled = {word: self.number[singular(word)] for word in set(text)}
-        self.text = np.array([spelled[word] for word in text])
-        self.term_of, self.is_synonym = np.array(term_of), np.array(is_synonym)
-        self.form_of = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
-        self.starts = np.flatnonzero(np.diff(self.form_of, prepend=-1, append=len(runs)))
+        self.starts = np.flatnonzero(np.diff(self.form_of, prepend=-1, append=len(self.term_of)))
         self.counts = np.array([word not in FILLERS and word not in DENIALS for word in self.words])[self.text]
-        self.is_tied = np.zeros(len(text), bool)
-        for start, spelling in zip(self.starts.tolist(), spellings, strict=False):
-            if "-" in spelling:
-                ties = hyphenated(spelling)[:-1]
-                self.is_tied[start : start + len(ties)] = ties
         self.is_state = np.array([word in STATES for word in self.words])[self.text]
         self.is_defining = np.array([bool(_DEFINING.fullmatch(word)) for word in self.words])[self.text]
         self.is_head = self._heads()
-        self.rarity = np.log((len(text) + 1) / np.bincount(self.text)) / np.log(len(text) + 1)
+        self.rarity = np.log((len(self.text) + 1) / np.bincount(self.text)) / np.log(len(self.text) + 1)
         heads = np.flatnonzero(self.is_head & ~self.is_synonym[self.form_of])
         namesakes = np.bincount(self.text[heads])[self.text[heads]]
         namesakes = np.bincount(self.term_of[self.form_of[heads]], namesakes, len(self.terms))
@@ -84,7 +75,7 @@ class Lexicon:
         initials = [
             w[0] if w.isalpha() and is_so else "-" for w, is_so in zip(self.words, self._is_shortened, strict=True)
         ]
-        self._initials = "".join(np.array(initials)[self.text].tolist())
+        self._initials = np.array(initials, "S1")[self.text].tobytes().decode()
         self._is_denied = np.roll(np.array([word in DENIALS for word in self.words])[self.text], -1)
         self.hits = lru_cache(_MOST_REMEMBERED)(self._hits)
         self.topic = lru_cache(_MOST_REMEMBERED)(self._topic)
@@ -124,6 +115,19 @@ class Lexicon:
 
 
 lexicon = lru_cache(maxsize=2)(Lexicon)
+
+
+def _lay_out(forms: Iterable[str]) -> tuple[list[str], NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]:
+    """The sorted words. Then, for each place in the text: its word, its form, and whether a hyphen ties it on."""
+    codes, tokens = pd.factorize(np.array(running_text(forms), object))
+    is_end = (tokens == "\n")[codes]
+    form_of = is_end.cumsum() - is_end
+    is_kept = ~is_end | (np.bincount(form_of) == 1)[form_of]  # the end stands in where a form has no word
+    is_tied = np.array([token[-1] == "-" for token in tokens])[codes] & ~np.roll(is_end, -1)
+    text, found = pd.factorize(
+        np.array([singular(token.rstrip("-")) for token in tokens], object)[codes[is_kept]], sort=True
+    )
+    return found.tolist(), text, form_of[is_kept], is_tied[is_kept]
 
 
 def _shortens(piece: str, word: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._garbage import uncollected
 from .._messages import check_whole, listing, logger
 from ._sources import load_vocabulary
 from ._terms import GUESSED, Resolution, assign, check_label_count
@@ -13,6 +14,7 @@ from ._vocabulary import Vocabulary
 _LINES_IN_LOG = 10
 
 
+@uncollected()
 def match(labels: Iterable[object], *, ontology: Any = "cl", terms: Any = None, n_suggestions: int = 5) -> pd.DataFrame:
     """Find the term of each label, as `annotate` does, and suggest others.
 

@@ -1,6 +1,7 @@
 """The terms whose names fit a label best, and the features of each fit."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ._lexicon import KINDS, Hits, Lexicon
 from ._tokens import Chunk
 
 _LOOKED_AT, _KEPT, _KEPT_UNDER_ONE = 48, 16, 3
+_MOST_REMEMBERED = 500
 # Rough worth of each of KINDS, of an omitted word and of a term's subtypes: enough to draw up the shortlist.
 _WORTH = np.array([0, 0.2, 0.5, 0.5, 0.7, 0.8, 0.8, 0.9, 0.9, 0.9, 1, 1], np.float32)
 _IS_SPELLED_OUT = np.isin(KINDS, ["word", "stem", "letter"])
@@ -32,7 +34,8 @@ class _Aligned(NamedTuple):
     worth: NDArray[np.float32]  # readings by forms
 
 
-def shortlist(label: Sequence[Chunk], index: Lexicon) -> Shortlist:
+@lru_cache(_MOST_REMEMBERED)  # a fit reads its labels twice: to merge them, and to arrange them
+def shortlist(label: tuple[Chunk, ...], index: Lexicon) -> Shortlist:
     """Find the candidates for a label."""
     fit, is_used = np.zeros(len(index.term_of), np.float32), np.zeros(len(index.text), bool)
     is_spelled = is_used.copy()

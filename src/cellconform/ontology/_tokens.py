@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from ._words import singular
@@ -17,12 +17,12 @@ STATES = frozenset(
 )
 _WORD = re.compile(r"[a-z]+\d*|\d+")
 _PIECE = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]+(?![a-z]{2})[a-z]?|[a-z]|\d+")
-_SIGNS = (
-    (re.compile(r"(?<=\w)\+"), " positive "),
-    (re.compile(r"(?<=[\dA-Z])-(?!\w)|(?<=\d)-(?=CD\d)"), " negative "),
+_SIGNS = (  # each starts with its sign, which makes the search of a long text fast
+    (re.compile(r"\+(?<=\w.)"), " positive "),
+    (re.compile(r"-(?:(?<=[\dA-Z].)(?!\w)|(?<=\d.)(?=CD\d))"), " negative "),
 )
 _MARKER = re.compile(r"(?!CD\d)[A-Z]{3,}\d+[A-Z]\d*|[A-Z][a-z]+\d+[a-z]+\d*")
-_NEGATED = re.compile(r"\bnon[ _-]?(?=[a-z]{3})", re.IGNORECASE)
+_NEGATED = re.compile(r"[nN](?<!\w.)(?i:on[ _-]?(?=[a-z]{3}))")
 _MOST_CHUNKS = 12
 _LONGEST_LABEL = 200
 
@@ -30,7 +30,7 @@ _LONGEST_LABEL = 200
 class Chunk(NamedTuple):
     """A run of letters and digits. Each reading cuts it into other pieces."""
 
-    readings: list[tuple[str, ...]]
+    readings: tuple[tuple[str, ...], ...]
     is_denied: bool  # as CD16 is in "CD16- NK"
     is_marker: bool  # a gene, a protein or a state: it abbreviates nothing, and a term need not have it
 
@@ -40,13 +40,13 @@ def words(text: str) -> list[str]:
     return _WORD.findall(_spelled_out(text).lower())
 
 
-def hyphenated(text: str) -> list[bool]:
-    """Whether a hyphen ties each of those words to the next."""
-    spelled = _spelled_out(text).lower()
-    return [spelled.startswith("-", found.end()) for found in _WORD.finditer(spelled)]
+def running_text(texts: Iterable[str]) -> list[str]:
+    """The words of many names in one pass. A word keeps the hyphen after it, and a newline ends each name."""
+    lines = "".join([text.replace("\n", " ") + "\n" for text in texts])
+    return re.findall(rf"(?:{_WORD.pattern})-?|\n", _spelled_out(lines).lower())
 
 
-def chunks(label: str, known: Container[str]) -> list[Chunk]:
+def chunks(label: str, known: Container[str]) -> tuple[Chunk, ...]:
     """The chunks of a label, given the words that terms have."""
     texts = re.findall(r"[A-Za-z\d]+", _spelled_out(label[:_LONGEST_LABEL]))[:_MOST_CHUNKS]
     found = []
@@ -56,8 +56,8 @@ def chunks(label: str, known: Container[str]) -> list[Chunk]:
             is_denied = following in DENIALS
             is_marker = is_denied or following in {"positive", "high"} or bool(_MARKER.fullmatch(text))
             is_marker |= word in STATES
-            found.append(Chunk([(word,)] if is_marker else _readings(text, known), is_denied, is_marker))
-    return found
+            found.append(Chunk(((word,),) if is_marker else tuple(_readings(text, known)), is_denied, is_marker))
+    return tuple(found)
 
 
 def without_shared_prefix(labels: Sequence[str]) -> list[str]:
@@ -90,14 +90,14 @@ def _lowered(piece: str) -> str:
 
 def _spelled_out(text: str) -> str:
     """Write signs and Greek letters as words, and drop accents."""
-    if "+" in text or "-" in text:
-        for sign, word in _SIGNS:
-            text = sign.sub(word, text)
-    if "on" in text:
-        text = _NEGATED.sub("non", text)
-    if text.isascii():
-        return text
-    letters = unicodedata.normalize("NFKD", text)
+    for sign, word in _SIGNS:
+        text = sign.sub(word, text)
+    text = _NEGATED.sub("non", text)
+    return text if text.isascii() else re.sub(r"[^\0-\x7f]", _in_ascii, text)
+
+
+def _in_ascii(found: re.Match[str]) -> str:
+    letters = unicodedata.normalize("NFKD", found[0])
     names = [unicodedata.name(letter, "") for letter in letters]
     spelled = (
         f" {n.split()[-1].lower()} " if n.startswith("GREEK") else c for c, n in zip(letters, names, strict=True)
