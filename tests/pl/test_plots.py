@@ -100,13 +100,13 @@ def test_sets_that_control_a_loss_are_drawn_without_a_target_coverage():
 
 
 def test_a_crowded_map_is_thinned_but_keeps_outliers_and_counts():
-    adata = annotated(["B"] * 100_000 + ["mono"])
+    adata = annotated(["B"] * 100_000 + ["mono"] * 2)
     adata.obsm["X_umap"][-1] = 9
     ax = cc.pl.embedding(adata)
     points = ax.collections[0].get_offsets()
     assert len(points) < 50_000
     assert points.max() == 9
-    assert legend_of(ax) == ["B (100,000)", "mono (1)"]
+    assert legend_of(ax) == ["B (100,000)", "mono (2)"]
 
 
 def test_ontology_adds_up_the_mass_and_marks_the_set():

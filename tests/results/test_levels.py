@@ -21,6 +21,29 @@ def test_each_cell_gets_the_finest_group_that_holds_its_set():
     )
 
 
+@pytest.mark.parametrize(
+    ("kinds", "names"),
+    [
+        (["CD8", "T"], ["T", "T"]),
+        (["CD8", "B"], ["lymphoid", "lymphoid"]),
+        (["B", "anything"], ["unresolved", "unresolved"]),
+        (["novel", "anything"], ["unresolved", "unresolved"]),
+        (["anything", "mono", "T", "T"], ["unresolved", "unresolved", "T", "T"]),
+        (["B", "B", "novel", "novel"], ["B", "B", "novel", "novel"]),
+    ],
+)
+def test_no_name_falls_on_one_cell_so_scanpy_can_rank_genes(kinds, names):
+    import scanpy as sc
+
+    obs = annotated(kinds + ["CD4", "mono"] * 30).obs
+    assert obs["conformal_cell_type"].tolist()[: len(kinds)] == names
+    for _, cell in obs[obs["conformal_cell_type"] != "novel"].iterrows():
+        assert cell["conformal_cell_type"] == cell.get(f"conformal_level_{cell['conformal_resolved']}", "unresolved")
+    cells = ad.AnnData(np.random.default_rng(0).random((len(obs), 5)), obs=obs)
+    sc.tl.rank_genes_groups(cells, "conformal_cell_type")
+    assert set(cells.uns["rank_genes_groups"]["names"].dtype.names) == set(obs["conformal_cell_type"])
+
+
 def test_a_label_called_unresolved_is_not_taken_for_the_verdict():
     types = annotated(["mono", "anything"], rename={"mono": "unresolved"}).obs["conformal_cell_type"]
     assert types.tolist() == ["unresolved", "unresolved (no one group)"]

@@ -14,6 +14,7 @@ def annotated_half(path, **options):
 def assert_tidy(query):
     types, sets = query.obs["conformal_cell_type"].astype(str), cc.get.sets(query)
     assert types.nunique() <= 1.6 * sets.shape[1]
+    assert types.value_counts().min() > 1
     assert (types == "unresolved").mean() <= 0.2
     paths = cc.get.terms(query).set_index("label", drop=False).filter(regex="label|level")
     for label, path in paths.iterrows():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._messages import listing
-from .._results import Result, keys
+from .._results import GUARANTEED, Result, coverage_basis, keys
 
 _LEAST_NAMED, _MOST_NAMED = 4, 6
 
@@ -41,7 +41,7 @@ def trust(result: Result) -> list[str]:
     cells = "the cells of each type" if options.coverage == "classwise" else "the cells"
     if options.loss is not None:
         sentences = ["The names were drawn to keep a loss small, so they have no target rate of being right."]
-    elif result.guarantee.startswith("Guaranteed"):
+    elif coverage_basis(result) == GUARANTEED:
         sample = "the cells that were checked are a random sample"
         condition = sample if result.calibration.from_query else "these cells are like those that tested the classifier"
         sentences = [f"On average, the name is right for at least {rate} of {cells}, provided that {condition}."]

@@ -12,6 +12,9 @@ from ..ontology import Hierarchy
 from . import keys
 from ._columns import named_categorical, novel_name
 
+# With a larger share of cells alone under their names, a query is too small to compare groups, and keeps them.
+_MOST_ALONE = 0.05
+
 
 class Level(NamedTuple):
     """The groups of one level, with kin side by side, and each label's group."""
@@ -55,8 +58,9 @@ def describe_levels(
         [[len(place)] * len(hierarchy.labels), *([place[name] for name in level] for level in hierarchy.levels)]
     )
     names = [*place, unresolved_name(place), novel_name(list(place))]
+    types, resolved = _in_company(table, resolved, top, is_novel, scores[0])
     columns = {
-        keys.CELL_TYPE: named_categorical(np.where(is_novel, len(place) + 1, table[resolved, top]), names),
+        keys.CELL_TYPE: named_categorical(types, names),
         keys.RESOLVED: resolved,
     }
     for number, (level, score) in enumerate(zip(levels, scores, strict=True), 1):
@@ -72,6 +76,29 @@ def describe_levels(
 def unresolved_name(names: Iterable[str]) -> str:
     """The type of cells whose set no group holds, which must not read like one of the reference's."""
     return f"{keys.UNRESOLVED} (no one group)" if keys.UNRESOLVED in names else keys.UNRESOLVED
+
+
+def _in_company(table: Codes, resolved: Codes, top: Codes, is_novel: Mask, sureness: Floats) -> tuple[Codes, Codes]:
+    """Each cell's name and its level, such that no name has a single cell, which scanpy's tests of groups refuse.
+
+    Cells only move up the tree, to names that hold all that their own did, so no coverage is lost.
+    """
+    unresolved, novel = table[0, 0], table[0, 0] + 1
+    types = np.where(is_novel, novel, table[resolved, top])
+    if np.count_nonzero(np.bincount(types) == 1) > _MOST_ALONE * len(types):
+        return types, resolved
+    for level in range(len(table) - 1, 0, -1):
+        alone = (np.bincount(types) == 1)[types] & (resolved == level) & ~is_novel
+        resolved[alone] -= 1
+        types[alone] = table[resolved[alone], top[alone]]
+    if np.count_nonzero(types == novel) == 1:
+        types[is_novel], resolved[is_novel] = unresolved, 0
+    # Nothing lies above the unresolved, so the most doubtful cell that its own group can spare joins a lone one.
+    if np.count_nonzero(types == unresolved) == 1:
+        can_leave = np.flatnonzero((np.bincount(types) > 2)[types] & ~is_novel)
+        joins = can_leave[np.argsort(sureness[can_leave], kind="stable")[:1]]
+        types[joins], resolved[joins] = unresolved, 0
+    return types, resolved
 
 
 def _score(sets: Mask, probabilities: Floats, top: Codes, levels: Sequence[Level]) -> tuple[Floats, Codes]:

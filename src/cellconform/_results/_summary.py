@@ -1,4 +1,4 @@
-"""A result in a few plain lines, for the log."""
+"""A result in two plain lines, for the log."""
 
 import numpy as np
 
@@ -6,45 +6,65 @@ from .._messages import listing
 from . import keys
 from ._read import Result
 
+GUARANTEED, ESTIMATED, NO_BASIS = "guaranteed", "estimated", "none"
+_MOST_NAMED = 2
+
 
 def summary(result: Result, *, since: Result | None = None) -> str:
-    """What was found, how far to trust it, and what to be careful with; or what is new `since`."""
-    said = [] if since is None else _notes(since)
-    return "\n  ".join([_headline(result), *(note for note in _notes(result) if note not in said)])
+    """What was found and what to be careful with, and then how far to trust it; or what is new `since`."""
+    said = () if since is None else (_caution(since), _claim(since))
+    caution, claim = ("" if note in said else note for note in (_caution(result), _claim(result)))
+    return "\n  ".join(filter(None, [f"{_headline(result)} {caution}".rstrip(), claim]))
+
+
+def coverage_basis(result: Result) -> str:
+    """Whether the rate is `GUARANTEED` or `ESTIMATED`, or has `NO_BASIS`."""
+    if "coverage_basis" in result.diagnostics:
+        return str(result.diagnostics["coverage_basis"])
+    # A result that was stored without the field has it only as the first word of its guarantee.
+    return {"Guaranteed": GUARANTEED, "No": NO_BASIS}.get(result.guarantee.partition(" ")[0], ESTIMATED)
+
+
+def percent(share: float) -> str:
+    """A share that reads as none or all only if it is."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def _headline(result: Result) -> str:
-    shares = result.obs[keys.STATUS].value_counts(normalize=True, sort=False)
-    statuses = ", ".join(f"{_percent(share)} {status}" for status, share in shares.items() if share > 0)
-    headline = f"Labelled {len(result.obs):,} cells" + (f": {statuses}." if statuses else ".")
+    counts, n_cells = result.obs[keys.STATUS].value_counts(sort=False), len(result.obs)
+    statuses = ", ".join(f"{percent(count / n_cells)} {status}" for status, count in counts.items() if count)
+    headline = f"Labelled {n_cells:,} cells" + (f": {statuses}." if statuses else ".")
     if keys.NOVEL_GROUP in result.obs:
         headline += f" See cc.tl.summarize(adata, {keys.prefixed(result.key, keys.NOVEL_GROUP)!r})."
     return headline
 
 
-def _notes(result: Result) -> list[str]:
-    diagnostics, options = result.diagnostics, result.options
-    if result.guarantee.startswith("No guarantee"):
-        return [result.guarantee]
-    claim = f"The true type is in the set for {100 * (1 - options.alpha):.6g}% of cells"
+def _claim(result: Result) -> str:
+    options, basis, from_query = result.options, coverage_basis(result), result.calibration.from_query
+    if basis == NO_BASIS:
+        return result.guarantee
+    # Labelled cells of the query count the types that the reference lacks, as misses.
+    cells = "cells" if from_query else "cells of types that the reference has"
+    claim = f"The true type is in the set for {100 * (1 - options.alpha):.6g}% of {cells}"
     if options.loss is not None:
-        claim = f"The mean loss is at most {options.alpha:g}"
-    basis = "estimated"
-    if result.guarantee.startswith("Guaranteed"):
-        alike = "the labelled cells are random" if result.calibration.from_query else "they are like the reference's"
-        basis = f"guaranteed if {alike}"
-    lines = [f"{claim} ({basis})."]
-    if np.isfinite(error := diagnostics.get("confident_error", np.nan)):
-        lines[0] += f" About {_percent(error)} of confident cells are wrong."
+        claim = f"The mean loss is at most {options.alpha:g} over {cells}"
+    if basis == GUARANTEED:
+        basis += " if the labelled cells are random" if from_query else " if they are like its own"
+    error = result.diagnostics.get("confident_error", np.nan)
+    return f"{claim} ({basis})." + (f" Of confident cells, {_about(error)} are wrong." if np.isfinite(error) else "")
 
-    cautions = []
+
+def _about(share: float) -> str:
+    return f"about {percent(share)}" if share >= 0.01 else "under 1%"
+
+
+def _caution(result: Result) -> str:
+    """The types that the rate may not hold for."""
+    diagnostics, cautions = result.diagnostics, []
     if missed := diagnostics["under_covered"]:
         coverage = dict(zip(result.labels, diagnostics["calibration_coverage"], strict=True))
-        cautions.append(f"Missed more often than that: {listing(sorted(missed, key=coverage.__getitem__), 3)}.")
-    if diagnostics["too_rare"]:
-        cautions.append(f"Too rare in the reference to be sure of: {listing(diagnostics['too_rare'], 3)}.")
-    return [*lines, " ".join(cautions)] if cautions else lines
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 else f"{share:.1%}"
+        cautions.append(f"Often missed: {listing(sorted(missed, key=coverage.__getitem__), _MOST_NAMED)}.")
+    if rare := diagnostics["too_rare"]:
+        where = "among the labelled cells" if result.calibration.from_query else "in the reference"
+        cautions.append(f"Too rare {where} to be sure of: {listing(rare, _MOST_NAMED)}.")
+    return " ".join(cautions)
