@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1] / "src" / "cellconform"
 # A package may import those before it. Any may import the unlisted modules at the top.
-ORDER = "_inputs ontology _palette conformal _features classifiers _shift _trust _studies _model _pipeline"
+ORDER = "_sparse _inputs ontology _palette conformal _features classifiers _shift _trust _studies _model _pipeline"
 ORDER = [*ORDER.split(), "_results", "get", "tl", "pl", "_report", "datasets", "references", "cli", "__main__"]
 FILES = {
     ".".join(("cellconform", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(".__init__"): path

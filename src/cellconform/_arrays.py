@@ -52,16 +52,26 @@ def group_means(values: Any, membership: Any) -> Array:
     return sums / np.maximum(membership.sum(axis=0), 1e-6)[:, None]
 
 
-def principal_axes(values: Array, n_axes: int, rng: np.random.Generator) -> Array:
+def column_means(values: Any) -> Array:
+    """The mean row of anything that has a product."""
+    return (np.full((1, len(values)), 1 / len(values), np.float32) @ values)[0]
+
+
+def principal_axes(values: Any, n_axes: int, rng: np.random.Generator, weights: Array | None = None) -> Array:
     """Features by axes: the leading principal directions, by randomised subspace iteration."""
     # scikit-learn's is as quick, but importing it takes longer than a small annotation.
-    centred = values - values.mean(axis=0)
+    counts = (np.ones(len(values)) if weights is None else weights).astype(np.float32)
+
+    def centred_scores(axes: Array) -> Array:
+        scores = values @ axes
+        return scores - counts @ scores / counts.sum()
+
     width = min(n_axes + _SPARE_AXES, values.shape[1])
     axes: Array = rng.standard_normal((values.shape[1], width), dtype=np.float32)
     for _ in range(_POWER_STEPS):
-        axes = np.linalg.qr(((centred @ axes).T @ centred).T)[0]
-    scores = centred @ axes
-    return axes @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1][:, :n_axes]
+        axes = np.linalg.qr(((centred_scores(axes).T * counts) @ values).T)[0]
+    scores = centred_scores(axes)
+    return axes @ np.linalg.eigh((scores.T * counts) @ scores)[1][:, ::-1][:, :n_axes]
 
 
 def fit_inverse_temperature(
@@ -109,8 +119,3 @@ def even_shares(sizes: Array, budget: int, rng: np.random.Generator) -> Array:
         shares[place] = min(sizes[place], budget // (len(sizes) - done))
         budget -= shares[place]
     return shares
-
-
-def row_sums(rows: Array) -> Array:
-    """Several times faster than `sum` on long rows."""
-    return np.vecdot(rows, np.ones(rows.shape[1], rows.dtype))

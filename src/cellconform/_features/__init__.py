@@ -2,7 +2,7 @@
 
 from ._cells import ReferenceCells, on_genes, read_rows
 from ._copies import fingerprints, has_copies, is_copy
-from ._depth import as_molecules, depth_classes, depths_of, is_shallower, logged, per_entry, thin, with_data
+from ._depth import as_molecules, depth_classes, depths_of, is_shallower, logged, thin
 from ._embedding import Embedding, fit_embedding
 from ._genes import markers
 from ._harmony import Atlas, BatchMapping, has_harmony
@@ -38,9 +38,7 @@ __all__ = [
     "logged",
     "markers",
     "on_genes",
-    "per_entry",
     "place_on_map",
     "read_rows",
     "thin",
-    "with_data",
 ]

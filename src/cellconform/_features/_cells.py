@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._arrays import Array, summed_into
 from .._inputs import Values
+from .._sparse import move_columns
 from ._depth import as_molecules, depth_classes, depths_of, thin, thinning_rates
 
 
@@ -67,15 +68,8 @@ def on_genes(block: Any, columns: Array, n_genes: int | None = None) -> Any:
     n_genes = int(columns.max()) + 1 if n_genes is None else n_genes
     if not sparse.issparse(block):
         return summed_into(block, np.where(columns < 0, n_genes, columns), n_genes)
-    places, data, indptr = columns.take(block.indices), block.data, block.indptr
-    if (columns < 0).any():
-        kept = np.flatnonzero(places >= 0)
-        places, data, indptr = places[kept], data[kept], np.searchsorted(kept, indptr).astype(indptr.dtype)
-    has_repeats = np.bincount(columns[columns >= 0]).max() > 1
-    moved = sparse.csr_array((data, places, indptr), shape=(block.shape[0], n_genes), copy=has_repeats)
-    if has_repeats:
-        moved.sum_duplicates()
-    return moved
+    has_repeats = bool(np.bincount(columns[columns >= 0]).max() > 1)
+    return move_columns(block, columns, n_genes, tidy=has_repeats)[0]
 
 
 def read_rows(values: Values, rows: Array) -> Any:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array
+from .._sparse import per_entry, with_data
 
 _MOST_MOLECULES = 1e8  # in a cell
 _SHALLOW = 0.8  # of the reference's depth
@@ -12,19 +13,11 @@ _OTHER_DEPTH = 4  # times that of another batch, which donors of one study seldo
 _CELLS_FOR_A_DEPTH = 20
 
 
-def with_data(counts: sparse.csr_array, data: Array) -> sparse.csr_array:
-    """The same pattern of entries with other values."""
-    return sparse.csr_array((data.astype(np.float32, copy=False), counts.indices, counts.indptr), shape=counts.shape)
-
-
-def per_entry(counts: sparse.csr_array, per_cell: Array) -> Array:
-    """One number for each cell, repeated for each of its stored entries."""
-    return np.repeat(per_cell.astype(np.float32), np.diff(counts.indptr))
-
-
-def logged(counts: sparse.csr_array, total: float) -> sparse.csr_array:
-    """The logarithms of one plus the counts, once each cell has been scaled to the total."""
-    return with_data(counts, np.log1p(counts.data * per_entry(counts, total / np.maximum(counts.sum(axis=1), 1e-12))))
+def logged(counts: sparse.csr_array, total: float, depths: Array | None = None) -> sparse.csr_array:
+    """The logarithms of one plus the counts, once each cell is scaled to the total from its sum, or its depth."""
+    data = per_entry(counts, total / np.maximum(counts.sum(axis=1) if depths is None else depths, 1e-12))
+    data *= counts.data
+    return with_data(counts, np.log1p(data, out=data))
 
 
 def as_molecules(normalised: sparse.csr_array) -> sparse.csr_array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._arrays import Array, principal_axes
 from .._random import stream
+from .._sparse import Rows
 from ._harmony import Atlas, BatchMapping, harmonise
 
 _WIDEST_KEPT = 100  # features; a narrower table is its own embedding
@@ -21,7 +22,7 @@ class Embedding:
     groups: Array | None
     atlas: Atlas | None
 
-    def __call__(self, cells: Array, batches: Array, mapping: BatchMapping | None = None) -> Array:
+    def __call__(self, cells: Rows, batches: Array, mapping: BatchMapping | None = None) -> Array:
         """Embed cells, with a shifted query's `mapping` onto the atlas."""
         if self.atlas is None:
             return cells @ self.axes
@@ -36,7 +37,7 @@ class Embedding:
 
 
 def fit_embedding(
-    cells: Array, batches: Array, n_labels: int, groups: Array | None, *, integrate: bool, seed: int
+    cells: Rows, batches: Array, n_labels: int, groups: Array | None, *, integrate: bool, seed: int
 ) -> tuple[Embedding, Array]:
     """The embedding, and the training cells in it."""
     axes, groups = _axes(cells, n_labels, groups, stream(seed, "axes"))
@@ -44,7 +45,7 @@ def fit_embedding(
     return Embedding(axes, groups, atlas), embedded
 
 
-def _axes(cells: Array, n_labels: int, groups: Array | None, rng: np.random.Generator) -> tuple[Array, Array | None]:
+def _axes(cells: Rows, n_labels: int, groups: Array | None, rng: np.random.Generator) -> tuple[Array, Array | None]:
     n_genes = cells.shape[1]
     if n_genes <= _WIDEST_KEPT:
         return np.eye(n_genes, dtype=np.float32), groups
@@ -52,7 +53,7 @@ def _axes(cells: Array, n_labels: int, groups: Array | None, rng: np.random.Gene
         return principal_axes(cells, int(np.clip(n_labels, _FEWEST_AXES, _WIDEST_KEPT)), rng), None
     blocks, names = [], []
     for group in np.unique(groups):
-        own = principal_axes(cells[:, groups == group], _AXES_PER_GROUP, rng)
+        own = principal_axes(np.asarray(cells)[:, groups == group], _AXES_PER_GROUP, rng)
         blocks.append(np.zeros((n_genes, own.shape[1]), np.float32))
         blocks[-1][groups == group] = own
         names += [group] * own.shape[1]

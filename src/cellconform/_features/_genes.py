@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array
-from ._depth import with_data
+from .._sparse import with_data
 
 _FEW_CELLS = 20  # a type with fewer cells gets fewer markers, as they are mostly chance
 _TREND_BINS = 40

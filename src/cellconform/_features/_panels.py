@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, group_means, one_hot
+from .._arrays import Array
+from .._sparse import group_sums, with_data
 from ._cells import ReferenceCells
-from ._depth import with_data
 
 _SURE_TO_SHOW = 8  # cells in which a gene is expected; chance leaves it out of them all once in 3,000 times
 _GAPS = 0.1  # the share of such genes that a sample must lack
@@ -30,15 +30,16 @@ def find_panels(counts: sparse.csr_array, batches: Array, n_batches: int, refere
     """
     reference = reference[np.arange(0, len(reference), len(reference) // _REFERENCE_CELLS + 1)]
     types = np.unique(reference.labels, return_inverse=True)[1]
-    usual = np.quantile(group_means(_shown(reference.values), one_hot(types, int(types.max()) + 1)), 0.25, axis=0)
-    shown = (one_hot(batches, n_batches).T @ _shown(counts)).tocsr()
+    sizes = np.bincount(types)
+    usual = np.quantile(group_sums(_shown(reference.values), types, len(sizes)) / sizes[:, None], 0.25, axis=0)
     # A shallow cell shows fewer genes, so it counts as a part of one.
     worth = np.bincount(batches, np.minimum(counts.sum(axis=1) / np.median(reference.depths), 1), n_batches)
 
     panels: list[Array] = []
     of_batch = np.zeros(n_batches, np.intp)
     for batch in np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]:
-        cells, due = shown[[batch]].toarray()[0], usual * worth[batch] >= _SURE_TO_SHOW
+        shown = _shown(counts if len(rows := np.flatnonzero(batches == batch)) == len(batches) else counts[rows])
+        cells, due = group_sums(shown, np.zeros(len(rows), np.intp), 1)[0], usual * worth[batch] >= _SURE_TO_SHOW
         lacks = due & (cells == 0)
         own = cells > 0 if lacks.sum() > max(_GAPS * due.sum(), 2) else np.ones(len(due), dtype=bool)
         misfits = [

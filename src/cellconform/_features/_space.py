@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, group_means, one_hot, row_sums, summed_into, unit
+from .._arrays import Array, column_means, group_means, one_hot, summed_into, unit
+from .._sparse import Rows, ScaledRows, group_sums, move_columns, with_data
 from .._tuned import TUNED
 from ._cells import ReferenceCells
-from ._depth import logged, with_data
+from ._depth import logged
 from ._genes import markers, variable_genes
 
 _LARGEST_TOTAL = 20_000
@@ -56,60 +57,64 @@ class GeneSpace:
         slots[own] = self.n_genes + np.arange(len(own))
         return replace(self, slots=slots, scale=np.append(self.scale, np.full(len(own), self.scale.min())))
 
-    def __call__(self, block: Any) -> Array:
+    def __call__(self, block: Any) -> Rows:
         """What a classifier sees of the cells."""
         return self.centred(self.levels(block)[0])
 
-    def levels(self, block: Any) -> tuple[Array, Array]:
+    def levels(self, block: Any) -> tuple[Any, Array]:
         """The scaled values of all genes, and each cell's depth: 0 if it has no counts on the classifier's genes."""
         width = len(self.scale)
         if not self.total:
             values = (summed_into(block, self.slots, width) - self.mean) / self.scale
             return values.clip(-_CLIP, _CLIP).astype(np.float32), np.ones(len(values), np.float32)
-        # Densifying adds up entries in one slot, so one pass picks the genes, joins repeats and sums the rest.
-        shape = block.shape[0], width + 2
-        slotted = sparse.csr_array((block.data, self.slots.take(block.indices), block.indptr), shape=shape).toarray()
-        on_chosen = row_sums(slotted[:, : self.n_genes])
-        depths = on_chosen + row_sums(slotted[:, self.n_genes : -1])
-        values = slotted[:, :-2] * (np.float32(self.total) / np.maximum(depths, np.float32(1e-12)))[:, None]
-        np.log1p(values, out=values)
-        values /= self.scale
-        return values, depths * (on_chosen > 0)
+        counts, depths = move_columns(block, self.slots, width)
+        values = logged(counts, self.total, depths)
+        values.data /= self.scale.take(values.indices)
+        # The classifier's genes come first in each row.
+        has_chosen = np.diff(values.indptr) > 0
+        has_chosen[has_chosen] = values.indices[values.indptr[:-1][has_chosen]] < self.n_genes
+        return values, depths * has_chosen
 
     def depths(self, block: Any) -> Array:
         """Each cell's counts on the genes that are not ignored."""
         return block @ (self.slots <= len(self.scale)).astype(np.float32)
 
-    def centred(self, levels: Array) -> Array:
-        """The classifier's part of `levels`, in a new array."""
+    def centred(self, levels: Any) -> Rows:
+        """The classifier's part of `levels`."""
         if not self.total:
-            return levels.copy()
+            return levels
         if not self.unit_length:  # as in models of format 1
-            return levels[:, : self.n_genes] - self.mean / self.scale[: self.n_genes]
-        cells = unit(levels[:, : self.n_genes])
-        cells -= self.mean
-        return cells
+            return ScaledRows.of(levels, np.ones(levels.shape[0]), self.mean / self.scale[: self.n_genes])
+        return _unit_rows(levels, self.mean)
 
-    def directions(self, levels: Array) -> Array:
+    def directions(self, levels: Any) -> Rows:
         """`levels` as unit vectors with no negative entry. A feature's low values count as a gene of their own."""
-        return unit(levels if self.total else np.maximum(np.hstack([levels, -levels]), 0))
+        if not self.total:
+            return unit(np.maximum(np.hstack([levels, -levels]), 0))
+        return _unit_rows(levels, np.zeros(len(self.scale)))
+
+
+def _unit_rows(levels: sparse.csr_array, offset: Array) -> ScaledRows:
+    """As many of the first columns as the offset has, at unit length, less the offset."""
+    squared, is_used = with_data(levels, levels.data**2), np.arange(levels.shape[1]) < len(offset)
+    squares = squared.sum(axis=1) if is_used.all() else squared @ is_used.astype(np.float32)
+    return ScaledRows.of(levels, 1 / np.maximum(np.sqrt(squares), 1e-12), offset)
 
 
 def fit_space(
     cells: ReferenceCells, n_labels: int, *, n_top_genes: int | None, is_embedding: bool
-) -> tuple[GeneSpace, Array]:
+) -> tuple[GeneSpace, Rows]:
     """Choose and scale genes on training cells, and return those in the space. An embedding is kept whole."""
-    values, total = cells.values, 0.0
+    values, total, sizes = cells.values, 0.0, np.bincount(cells.labels, minlength=n_labels)
     if sparse.issparse(values):
         total = float(np.clip(TUNED.total_per_depth * np.median(values.sum(axis=1)), 1, _LARGEST_TOTAL))
         values = logged(values, total)
         squared, origin = with_data(values, values.data**2), np.zeros(values.shape[1])
+        means = group_sums(values, cells.labels, n_labels) / np.maximum(sizes, 1, dtype=np.float32)[:, None]
     else:
         origin = values[0].astype(np.float64)  # features may vary little around a large value
         values = values - origin
-        squared = values**2
-    sizes = np.bincount(cells.labels, minlength=n_labels)
-    means = group_means(values, one_hot(cells.labels, n_labels))
+        squared, means = values**2, group_means(values, one_hot(cells.labels, n_labels))
     mean = sizes @ means / len(cells)
     spread = np.sqrt(np.maximum(np.ones(len(cells), squared.dtype) @ squared / len(cells) - mean**2, 0))
     spread[spread < 1e-12 * np.abs(origin)] = 0
@@ -130,6 +135,5 @@ def fit_space(
         return space, space(cells.values)
     space = GeneSpace(slots, total, np.zeros(len(chosen), np.float32), scale.astype(np.float32), unit_length=True)
     scaled = space(cells.values)
-    centre = scaled.mean(axis=0)
-    scaled -= centre
-    return replace(space, mean=centre), scaled
+    centre = column_means(scaled)
+    return replace(space, mean=centre), replace(scaled, offsets=centre[None])

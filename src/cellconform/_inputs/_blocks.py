@@ -5,18 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
+from .._sparse import wrap_csr
+
 Block = Any  # an ndarray or a scipy CSR matrix
-
-
-def wrap_csr(data: NDArray, indices: NDArray, indptr: NDArray, n_columns: int) -> sparse.csr_array:
-    """A CSR array on these very buffers. scipy's constructor would copy slices of larger ones."""
-    block = sparse.csr_array((len(indptr) - 1, n_columns), dtype=np.float32)
-    block.data, block.indices = data, indices.astype(np.int32, copy=False)
-    block.indptr = indptr.astype(np.int32, copy=False)
-    return block
 
 
 def as_csr(block: Block) -> sparse.csr_array:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._blocks import as_csr, wrap_csr
+from .._sparse import wrap_csr
+from ._blocks import as_csr
 from ._ladder import whole_counts
 
 Kind = Literal["counts", "normalised", "features", "scaled"]

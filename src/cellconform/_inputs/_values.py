@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._blocks import Block, as_csr, wrap_csr
+from .._sparse import wrap_csr
+from ._blocks import Block, as_csr
 from ._genes import Genes
 from ._ladder import LARGEST_LN
 from ._mixtures import second_scale

@@ -9,13 +9,10 @@ from scipy.special import expit
 
 from .._arrays import Array, softmax
 from .._features import GeneSpace, as_molecules
-from .._inputs import slice_rows
 from .._shift import Correction, Neighbourhoods, Samples
 from .._trust import DOUBLET_SIGNS, Doublets
 from .._tuned import TUNED
 from ..classifiers import Output, TrainedClassifier
-
-_VALUES_AT_ONCE = 2**19  # dense values that stay in a core's cache
 
 
 class Predictions(NamedTuple):
@@ -66,7 +63,7 @@ class CohortPredictor:
         levels, depths = self.space.levels(block)
         cells, samples, correction = self.space.centred(levels), self.samples(batches, depths), self.correction
         if correction:
-            correction.apply(cells, samples)
+            cells = correction.apply(cells, samples)
         output, embedded = self.classifier.predict(cells, samples, correction.mapping if correction else None)
         views, links, doublet_signs = [output.logits], None, None
         if self.neighbourhoods:
@@ -128,11 +125,8 @@ class ChunkPredictor:
             if self.cuts[number]:
                 cohorts += (cohorts == number) & (predict.space.depths(block) < self.cuts[number])
             rows = np.flatnonzero(cohorts == number)
-            own = block if len(rows) == len(batches) else block[rows]
-            step = max(256, _VALUES_AT_ONCE // max(len(predict.space.scale), 250))
-            for first in range(0, len(rows), step):
-                part = rows[first : first + step]
-                yield part, predict(slice_rows(own, first, first + step), batches[part], number)
+            if len(rows):
+                yield rows, predict(block if len(rows) == len(batches) else block[rows], batches[rows], number)
 
 
 def gather(parts: Iterable[tuple[Any, Predictions]], n_cells: int, zeros: Callable[..., Any] = np.zeros) -> Predictions:

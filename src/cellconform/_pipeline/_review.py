@@ -44,7 +44,7 @@ def fit_with_reviewed(
         n_batches = max(batches.max(), sample.batches.max()) + 1
         survey = survey_query(first, sample.values, sample.batches, n_batches, sample.usual_depth(), settings.seed)
         batches, mapping = survey.samples(batches, space.levels(values)[1]), survey.correction.mapping
-        survey.correction.apply(extra, batches)
+        extra = survey.correction.apply(extra, batches)
     # A broad answer, such as "T cell", trains the most probable label under it.
     added = replace(added, labels=most_probable(softmax(first.predict(extra, batches, mapping)[0].logits), accepted))
     emphasis = np.repeat([1.0, 1 + _EMPHASIS * min(_EMPHASISED / len(added), 1)], [len(own), len(added)])

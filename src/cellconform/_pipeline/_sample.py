@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, one_hot
+from .._arrays import Array
 from .._features import depths_of, logged, on_genes, read_rows
 from .._inputs import Values
 from .._random import stream
+from .._sparse import group_sums, product
 from .._threads import in_threads
 from ..classifiers import TrainedClassifier
 
@@ -90,7 +91,7 @@ def oddest(screen: Screen, rows: Array, sample: Any, trained: TrainedClassifier)
     """Of these rows, the few whose genes are most surprising for their type and depth, as a rare unseen type's are."""
     top = np.unique(trained.gene_logit(trained.space(sample)).argmax(axis=1), return_inverse=True)[1]
     sample = logged(sample, trained.space.total)
-    sums = (one_hot(top, int(top.max()) + 1).T @ sample).toarray()
+    sums = group_sums(sample, top, int(top.max()) + 1)
     sums += (sums.sum(axis=0) + 0.5) * (_PRIOR_CELLS / len(top))
     log_rates = np.log(sums / sums.sum(axis=1, keepdims=True), dtype=np.float32)
     by_gene = np.ascontiguousarray(log_rates.T)
@@ -99,7 +100,7 @@ def oddest(screen: Screen, rows: Array, sample: Any, trained: TrainedClassifier)
         cells = logged(screen.values[part], trained.space.total)
         lengths, seen = np.diff(cells.indptr), np.maximum(cells.data, np.float32(1e-9))
         expected = log_rates.ravel().take(
-            np.repeat((cells @ by_gene).argmax(axis=1) * cells.shape[1], lengths) + cells.indices
+            np.repeat(product(cells, by_gene).argmax(axis=1) * cells.shape[1], lengths) + cells.indices
         )
         # The leading term of each gene's Poisson deviance, cubed so that a few strong genes outweigh many weak ones.
         cells.data = (seen * (np.log(seen / np.repeat(cells.sum(axis=1), lengths)) - expected - 1)).clip(0, 15)

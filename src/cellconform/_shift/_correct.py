@@ -9,6 +9,7 @@ from scipy import sparse
 from .._arrays import Array, group_means, one_hot, softmax, unit
 from .._features import BatchMapping, GeneSpace, TypeProfiles
 from .._random import stream
+from .._sparse import Rows, moved_rows
 from .._tuned import TUNED
 from ..classifiers import Linear, TrainedClassifier
 from ._align import Aligner, Alignment
@@ -38,11 +39,9 @@ class Correction:
     consensus: Array
     discriminant: Linear
 
-    def apply(self, cells: Array, samples: Array) -> None:
-        """Correct scaled cells in place."""
-        own = samples if np.ptp(samples) else samples[:1]
-        cells -= self.offsets[own]
-        cells /= self.gains[own, None]
+    def apply(self, cells: Rows, samples: Array) -> Rows:
+        """Scaled cells, corrected."""
+        return moved_rows(cells, self.offsets, self.gains, samples)
 
     def views(self, logits: Array, samples: Array, scores: Array, links: sparse.csr_array) -> list[Array]:
         """The logits of each of `VIEWS`, given the classifier's for the corrected cells."""
@@ -66,7 +65,7 @@ class Survey(NamedTuple):
     """
 
     space: GeneSpace
-    directions: Array
+    directions: Rows
     samples: Samples
     codes: Array
     neighbourhoods: Neighbourhoods
@@ -117,8 +116,7 @@ def survey_query(
         softmax(trained.predict(cells, codes)[0].logits),
     )
     offsets, gains, mapping = alignment.offsets(cells, trained.profiles.means), alignment.gains, None
-    cells -= offsets[codes]
-    cells /= gains[codes, None]
+    cells = moved_rows(cells, offsets, gains, codes)
     if (atlas := trained.embedding.atlas) is not None:
         mapping = atlas.mapping(cells @ trained.embedding.axes, codes, len(samples))
     logits = (gains[codes, None] * trained.predict(cells, codes, mapping)[0].logits).astype(np.float32)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, largest, one_hot, principal_axes, softmax, unit
+from .._sparse import Rows
 from .._tuned import TUNED
 
 _FEWEST_NEIGHBOURHOODS, _MOST_NEIGHBOURHOODS = 12, 250
@@ -23,10 +24,9 @@ class Neighbourhoods:
     centres: Array
 
     @classmethod
-    def of(cls, directions: Array, is_odd: Array, rng: np.random.Generator) -> "Neighbourhoods":
+    def of(cls, directions: Rows, is_odd: Array, rng: np.random.Generator) -> "Neighbourhoods":
         """Spherical k-means, started from cells far apart so that a rare type gets a centre of its own."""
-        emphasised = np.vstack([directions, *[directions[is_odd]] * _ODD_COPIES]) if is_odd.any() else directions
-        axes = principal_axes(emphasised, int(TUNED.own_axes), rng)
+        axes = principal_axes(directions, int(TUNED.own_axes), rng, 1 + _ODD_COPIES * is_odd)
         scores = directions @ axes
         origin = scores.mean(axis=0)
         cells = unit(scores - origin)
@@ -44,7 +44,7 @@ class Neighbourhoods:
             centres = unit(one_hot((cells @ centres.T).argmax(axis=1), n_centres).T @ cells)
         return cls(axes, origin, centres[np.unique((cells @ centres.T).argmax(axis=1))])
 
-    def scores(self, directions: Array) -> Array:
+    def scores(self, directions: Rows) -> Array:
         """The cells along the axes."""
         return directions @ self.axes - self.origin
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, principal_axes, unit
-from .._features import per_entry, thin, with_data
+from .._features import thin
+from .._sparse import per_entry, with_data
 from ._pool import Pool, Side, origins
 
 _AXES = 20

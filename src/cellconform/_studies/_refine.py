@@ -23,7 +23,7 @@ def refined(cells: ReferenceCells, under: Array, rng: np.random.Generator, *, is
     The others keep it, since a reference seldom names every kind of T cell. `under` is labels by labels.
     """
     labels, batches = cells.labels.copy(), cells.batches
-    scaled = fit_space(cells, len(under), n_top_genes=None, is_embedding=is_embedding)[1]
+    scaled = np.asarray(fit_space(cells, len(under), n_top_genes=None, is_embedding=is_embedding)[1])
     for broad in sorted(np.flatnonzero(under.any(axis=1)).tolist(), key=lambda label: under[label].sum()):
         is_broad = labels == broad
         is_fine = (under[broad] & (np.bincount(labels, minlength=len(under)) >= _FEWEST))[labels]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, group_means, one_hot, row_sums
+from .._arrays import Array
+from .._sparse import ScaledRows, group_sums, per_entry, product, with_data
 
 DOUBLET_SIGNS = "excess", "breadth"
 _FEWEST_CELLS = 20
@@ -28,7 +29,7 @@ class Doublets:
     breadths: Array
 
     @classmethod
-    def of(cls, directions: Array, top: Array, n_labels: int) -> "Doublets | None":
+    def of(cls, directions: ScaledRows, top: Array, n_labels: int) -> "Doublets | None":
         """From sampled cells and their top labels. None for a query of one type."""
         sizes = np.bincount(top, minlength=n_labels)
         common = np.argsort(-sizes, kind="stable")[: min(np.sum(sizes >= _FEWEST_CELLS), _MOST_TYPES)]
@@ -36,13 +37,14 @@ class Doublets:
             return None
         place = np.full(n_labels, -1)
         place[common] = np.arange(len(common))
-        totals = row_sums(directions) + np.float32(1e-9)
-        profiles = group_means(directions / totals[:, None], one_hot(top, n_labels))[common]
+        values, (totals, factors) = directions.values, _totals(directions)
+        profiles = group_sums(with_data(values, values.data * per_entry(values, factors)), top, n_labels)
+        profiles = profiles[common] / sizes[common, None].astype(np.float32)
         profiles += profiles.mean(axis=0) / 50 + 1e-9
         ratios = np.log1p(_PARTNER_SHARE * (profiles / profiles[:, None] - 1))
         ratios /= np.einsum("abg,abg->ab", profiles - profiles[:, None], ratios)[..., None] + 1e-9
         contrasts = np.ascontiguousarray(ratios.transpose(0, 2, 1), np.float32)
-        shares = _partner_shares(contrasts, directions, place[top]) / totals[:, None]
+        shares = product(values, contrasts, place[top].clip(0)) * factors[:, None]
         low, usual, high = np.stack(
             [np.quantile(shares[top == own], [0.16, 0.5, 0.7], axis=0) for own in common], axis=1
         )
@@ -50,17 +52,16 @@ class Doublets:
         breadths = np.array([np.median(np.log(totals[top == own])) for own in common])
         return cls(place, contrasts, usual, (high - low) / 1.5 + 0.01, breadths)
 
-    def signs(self, directions: Array, top: Array) -> Array:
+    def signs(self, directions: ScaledRows, top: Array) -> Array:
         """Cells by `DOUBLET_SIGNS`."""
-        types, totals = self.place[top], row_sums(directions) + np.float32(1e-9)
-        shares = _partner_shares(self.contrasts, directions, types) / totals[:, None]
+        types, (totals, factors) = self.place[top], _totals(directions)
+        shares = product(directions.values, self.contrasts, types.clip(0)) * factors[:, None]
         excess = ((shares - self.usual[types]) / self.spread[types]).max(axis=1)
         broader = np.log(totals) - self.breadths[types]
         return np.column_stack([np.log(excess.clip(1, 30)), broader.clip(-0.3, 0.3)]) * (types >= 0)[:, None]
 
 
-def _partner_shares(contrasts: Array, directions: Array, types: Array) -> Array:
-    shares = np.zeros((len(types), len(contrasts)), np.float32)
-    for own in np.unique(types[types >= 0]):
-        shares[types == own] = directions[types == own] @ contrasts[own]
-    return shares
+def _totals(directions: ScaledRows) -> tuple[Array, Array]:
+    """Each cell's sum, and the factor that makes its stored values sum to 1."""
+    totals = directions.factors * directions.values.sum(axis=1) + np.float32(1e-9)
+    return totals, directions.factors / totals

@@ -38,6 +38,7 @@ class Signs(NamedTuple):
 def measure_signs(survey: Survey, known: Array, labels: Array, known_logits: Array) -> Signs:
     """`known` are the directions of labelled reference cells."""
     links, pooling, cells, n_labels = survey.links, survey.pooling, survey.directions, known_logits.shape[1]
+    cells, known = np.asarray(cells), np.asarray(known)
     walk, sizes, own_means = (pooling @ links).toarray(), survey.sizes, pooling @ cells
 
     def pooled(values: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from .._arrays import Array, fit_inverse_temperature, lengths, softmax
+from .._sparse import Rows
 from .._threads import MOST_THREADS, even_slices, in_threads
 
 _MOST_STEPS = 80
@@ -25,18 +26,19 @@ class Linear:
     weights: Array
     bias: Array
 
-    def __call__(self, cells: Array) -> Array:
+    def __call__(self, cells: Rows) -> Array:
         return cells @ self.weights + self.bias
 
 
-def fit_logit(cells: Array, labels: Array, weights: Array, n_labels: int, penalty: float) -> Linear:
+def fit_logit(cells: Rows, labels: Array, weights: Array, n_labels: int, penalty: float) -> Linear:
     """Minimise the weighted log loss plus ``penalty / 2`` times the squared coefficients.
 
     `penalty` is relative to the cells' mean squared length, so that it means the same for any number of genes.
     With scikit-learn's solver, a small annotation takes a third longer.
     """
     weights = weights.astype(np.float32)
-    blocks = even_slices(len(cells), min(-(-cells.size // _VALUES_PER_THREAD), MOST_THREADS))
+    n_blocks = min(-(-len(cells) * cells.shape[1] // _VALUES_PER_THREAD), MOST_THREADS)
+    blocks = [(cells[rows], rows) for rows in even_slices(len(cells), n_blocks)]
     # Preconditioning: on the scale of the features, the intercept converges as fast as their coefficients.
     size = max(float(np.mean(lengths(cells) ** 2)), 1e-6)
     intercept_scale, penalty, shape = np.float32(np.sqrt(size) / 2), penalty * size, (n_labels, cells.shape[1] + 1)
@@ -45,13 +47,14 @@ def fit_logit(cells: Array, labels: Array, weights: Array, n_labels: int, penalt
         table = flat.reshape(shape).astype(np.float32)
         return Linear(np.ascontiguousarray(table[:, :-1].T), intercept_scale * table[:, -1])
 
-    def on_block(model: Linear, rows: slice) -> tuple[float, Array]:
-        errors = softmax(model(cells[rows]))
+    def on_block(model: Linear, block: tuple[Rows, slice]) -> tuple[float, Array]:
+        own, rows = block
+        errors = softmax(model(own))
         truth = np.arange(len(errors)), labels[rows]
         loss = -float(weights[rows] @ np.log(errors[truth]))
         errors[truth] -= 1
         errors *= weights[rows, None]
-        return loss, np.column_stack([errors.T @ cells[rows], intercept_scale * errors.sum(axis=0)])
+        return loss, np.column_stack([errors.T @ own, intercept_scale * errors.sum(axis=0)])
 
     def objective(flat: Array) -> tuple[float, Array]:
         model = unpack(flat)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from .._arrays import Array, softmax
+from .._sparse import Rows
 
 _TIE_BREAK = 1e-3
 
@@ -12,7 +13,7 @@ _TIE_BREAK = 1e-3
 class Views(NamedTuple):
     """Some cells as scaled genes, in the integrated embedding, and as logits of the logit on genes."""
 
-    genes: Array
+    genes: Rows
     embedded: Array
     gene_logits: Array
 
@@ -20,7 +21,7 @@ class Views(NamedTuple):
 class TrainingSet(NamedTuple):
     """Cells with `labels` as codes below `n_labels`. `groups` names the feature group of each embedded axis."""
 
-    genes: Array
+    genes: Rows
     embedded: Array
     labels: Array
     sample_weights: Array

@@ -7,6 +7,7 @@ import numpy as np
 from .._arrays import Array
 from .._features import BatchMapping, Embedding, GeneSpace, ReferenceCells, TypeProfiles, fit_embedding
 from .._random import stream
+from .._sparse import Rows
 from .._tuned import TUNED
 from ._choice import ClassifierChoice
 from ._linear import Linear, best_penalty, fit_logit, stratified_folds
@@ -26,7 +27,7 @@ class TrainedClassifier:
     head: Classifier
     inverse_temperature: float = 1.0
 
-    def predict(self, cells: Array, batches: Array, mapping: BatchMapping | None = None) -> tuple[Output, Array]:
+    def predict(self, cells: Rows, batches: Array, mapping: BatchMapping | None = None) -> tuple[Output, Array]:
         """Classify and embed cells that `space` has scaled."""
         embedded = self.embedding(cells, batches, mapping)
         output = self.head.predict(Views(cells, embedded, self.gene_logit(cells)))
@@ -50,9 +51,10 @@ def train_classifier(
     Without `embed`, a classifier that needs no embedding gets none.
     """
     cells, labels = scaled.values, scaled.labels
-    profiles = TypeProfiles.of(cells, labels, scaled.sample_weights, n_labels)
+    profiles = TypeProfiles.of(np.asarray(cells), labels, scaled.sample_weights, n_labels)
     harmonise = integrate == "harmony" or (integrate == "auto" and choice.implementation.needs_embedding)
-    embedding, embedded = Embedding(np.empty((space.n_genes, 0), np.float32), None, None), cells[:, :0]
+    embedding = Embedding(np.empty((space.n_genes, 0), np.float32), None, None)
+    embedded = np.empty((len(cells), 0), np.float32)
     if embed or harmonise or choice.implementation.needs_embedding:
         embedding, embedded = fit_embedding(cells, scaled.batches, n_labels, groups, integrate=harmonise, seed=seed)
     # The query's shares are unknown, so the types' weights go part of the way to equal ones.

@@ -1,0 +1,69 @@
+"""The compiled loops, against dense numpy."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from cellconform._arrays import principal_axes
+from cellconform._sparse import ScaledRows, group_sums, move_columns, moved_rows, product, wrap_csr
+
+
+def untidy(rng, n_rows=50, n_columns=200):
+    """Counts with unsorted and repeated indices, stored zeros and empty rows."""
+    indptr = np.append(0, np.cumsum(rng.integers(90, size=n_rows) * (rng.random(n_rows) > 0.2)))
+    return wrap_csr(rng.poisson(2, indptr[-1]).astype("f"), rng.integers(n_columns, size=indptr[-1]), indptr, n_columns)
+
+
+@pytest.mark.parametrize("tidy", [True, False])
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 300])
+def test_columns_move_as_in_a_product(width, tidy):
+    rng = np.random.default_rng(width)
+    block, places = untidy(rng), rng.integers(-1, width + 2, size=200)
+    moved, sums = move_columns(block, places, width, tidy=tidy)
+    expected = block.toarray() @ (places[:, None] == np.arange(width + 1))
+    np.testing.assert_array_equal(moved.toarray(), expected[:, :-1])
+    np.testing.assert_array_equal(sums, expected.sum(axis=1))
+    assert not tidy or (moved.has_canonical_format and moved.data.all())
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 50])
+@pytest.mark.parametrize("width", [0, 1, 16, 17, 40, 64, 150])
+def test_products_and_sums(width, n_rows):
+    rng = np.random.default_rng(width)
+    block, tables, which = untidy(rng)[:n_rows], rng.normal(size=(3, 200, width)), rng.integers(3, size=n_rows)
+    dense = block.toarray()
+    np.testing.assert_allclose(product(block, tables[0]), dense @ tables[0], atol=1e-4)
+    np.testing.assert_allclose(product(block, tables, which), np.einsum("ij,ijk->ik", dense, tables[which]), atol=1e-4)
+    np.testing.assert_array_equal(group_sums(block, which, 4), np.eye(4)[which].T @ dense)
+
+
+def test_scaled_rows_act_as_their_dense_table():
+    rng = np.random.default_rng(0)
+    block, factors, offset = untidy(rng), rng.random(50), rng.normal(size=170)
+    lazy, dense = ScaledRows.of(block, factors, offset), block.toarray()[:, :170] * factors[:, None] - offset
+    right, left, some = rng.normal(size=(170, 70)), rng.normal(size=(70, 50)), rng.integers(50, size=20)
+    for _ in range(3):
+        np.testing.assert_allclose(lazy, dense, atol=1e-4)
+        np.testing.assert_allclose(lazy[some], dense[some], atol=1e-4)
+        np.testing.assert_allclose(lazy @ right, dense @ right, atol=1e-3)
+        np.testing.assert_allclose(left @ lazy, left @ dense, atol=1e-3)
+        np.testing.assert_allclose(sparse.csr_array(left) @ lazy, left @ dense, atol=1e-3)
+        correction = rng.normal(size=(5, 170)), rng.uniform(0.5, 1, 5), rng.integers(1, 5, size=50)
+        lazy, dense = moved_rows(lazy, *correction), moved_rows(dense, *correction)
+
+
+def test_weights_in_a_pca_count_as_copies():
+    rng = np.random.default_rng(0)
+    rows, copies = ScaledRows.of(untidy(rng), rng.random(50), np.zeros(200)), rng.integers(1, 5, size=50)
+    weighted = principal_axes(rows, 3, np.random.default_rng(1), copies)
+    copied = principal_axes(np.repeat(rows, copies, axis=0), 3, np.random.default_rng(1))
+    np.testing.assert_allclose(np.abs(weighted.T @ copied), np.eye(3), atol=1e-3)
+
+
+def test_a_damaged_matrix_is_never_read_outside_its_buffers():
+    block = wrap_csr(np.ones(3, "f"), np.array([0, 10**9, -5]), np.array([0, 3]), 2)
+    with pytest.raises(ValueError, match="damaged"):
+        move_columns(block, np.arange(2), 2)
+    block.indptr[-1] = 4
+    with pytest.raises(ValueError, match="damaged"):
+        product(block, np.ones((2, 1)))
