@@ -1,11 +1,13 @@
 """How well `cc.ontology.match` gives terms to published labels, and the fit of its weights.
 
-Usage: python benchmarks/matching.py DATA_FOLDER [--fit] [--misses]
+Usage: python benchmarks/matching.py DATA_FOLDER [--fit] [--left-out] [--misses] [OTHER.csv]
 
-The references of terms/curated.csv are split in two at random. One half is fitted on, and the other only scored.
---fit rewrites src/cellconform/ontology/_weights.py. --misses prints the faults in the fitted half.
+--fit rewrites src/cellconform/ontology/_weights.py from terms/curated.csv and the model-labelled lists.
+--left-out also scores each tissue with weights that were fitted without it. OTHER.csv, with the columns of
+curated.csv, is only scored. --misses prints the faults of the last row.
 """
 
+import re
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -23,140 +25,36 @@ from cellconform.ontology._suggest import weigh
 ONTOLOGY = load_vocabulary("cl")
 PENALTY = 0.15
 
-# Model-labelled, in the style of published atlases, and fitted on too. An empty term says that none is named.
-LISTED = {
-    "immune": {
-        "Treg": "regulatory T cell",
-        "MAIT": "mucosal-associated invariant T cell",
-        "gdT": "gamma-delta T cell",
-        "Tfh": "T follicular helper cell",
-        "Th17": "T-helper 17 cell",
-        "CD8 TEM": "effector memory CD8-positive, alpha-beta T cell",
-        "CD4 TCM": "central memory CD4-positive, alpha-beta T cell",
-        "NK_CD56bright": "CD16-negative, CD56-bright natural killer cell, human",
-        "ILC3": "group 3 innate lymphoid cell",
-        "B naive": "naive B cell",
-        "Mem B": "memory B cell",
-        "GC B": "germinal center B cell",
-        "Plasma": "plasma cell",
-        "Mast": "mast cell",
-        "Neut": "neutrophil",
-        "Baso": "basophil",
-        "Eos": "eosinophil",
-        "Mac": "macrophage",
-        "ncMono": "non-classical monocyte",
-        "GMP": "granulocyte monocyte progenitor cell",
-        "CLP": "common lymphoid progenitor",
-        "RBC": "erythrocyte",
-    },
-    "lung": {
-        "AT1": "pulmonary alveolar type 1 cell",
-        "AT2": "pulmonary alveolar type 2 cell",
-        "Club": "club cell",
-        "Basal": "basal cell",
-        "Alveolar Mph": "alveolar macrophage",
-        "Lymphatic EC": "endothelial cell of lymphatic vessel",
-        "EC arterial": "endothelial cell of artery",
-        "Fibro": "fibroblast",
-        "Myofib": "myofibroblast cell",
-        "Mesothelium": "mesothelial cell",
-        "VSMC": "vascular associated smooth muscle cell",
-        "Peri": "pericyte",
-    },
-    "brain": {
-        "OPC": "oligodendrocyte precursor cell",
-        "Micro": "microglial cell",
-        "Ependymal": "ependymal cell",
-        "Pvalb": "pvalb GABAergic interneuron",
-        "Lamp5": "lamp5 GABAergic interneuron",
-        "Excitatory": "glutamatergic neuron",
-        "Purkinje": "Purkinje cell",
-        "MSN": "medium spiny neuron",
-        "VLMC": "vascular leptomeningeal cell",
-        "RGC": "retinal ganglion cell",
-        "Rods": "retinal rod cell",
-        "Muller glia": "Mueller cell",
-    },
-    "organs": {
-        "Hep": "hepatocyte",
-        "Chol": "cholangiocyte",
-        "Kupffer": "Kupffer cell",
-        "LSEC": "endothelial cell of hepatic sinusoid",
-        "Podo": "podocyte",
-        "PT": "epithelial cell of proximal tubule",
-        "Ventricular CM": "ventricular cardiac muscle cell",
-        "Adipo": "adipocyte",
-        "Melano": "melanocyte",
-        "KC": "keratinocyte",
-        "EEC": "enteroendocrine cell",
-        "Sertoli": "Sertoli cell",
-    },
-    "cortex": {
-        "Ast": "astrocyte",
-        "Endo": "endothelial cell",
-        "Mic": "microglial cell",
-        "Oligo1": "oligodendrocyte",
-        "OPC Pdgfra": "oligodendrocyte precursor cell",
-        "Epend": "ependymal cell",
-        "Peric": "pericyte",
-        "Smc": "smooth muscle cell",
-        "SST": "sst GABAergic interneuron",
-        "VIP": "VIP GABAergic interneuron",
-        "Int1": "interneuron",
-        "L5 NP Trh": "L5/6 near-projecting glutamatergic neuron",
-        "L6b CTX": "L6b glutamatergic cortical neuron",
-        "L6 IT CTX": "L6 intratelencephalic projecting glutamatergic neuron",
-        **dict.fromkeys(["Clau", "E3Rorb", "InS", "Mis", "eL2/3", "Ambiguous", "DH_ex_Grp", "OD Mature 1"], ""),
-    },
-    "islets": {
-        "Alpha": "pancreatic A cell",
-        "Beta": "type B pancreatic cell",
-        "Delta": "pancreatic D cell",
-        "PP": "pancreatic PP cell",
-        "Epsilon": "pancreatic epsilon cell",
-        "Duct": "pancreatic ductal cell",
-    },
-    "marrow": {
-        "HSC": "hematopoietic stem cell",
-        "Mono": "monocyte",
-        "ProMono": "promonocyte",
-        "DCs": "dendritic cell",
-        "MK": "megakaryocyte",
-        "CTL": "cytotoxic T cell",
-        "Ery": "erythroid lineage cell",
-        "FCGR3A+ Mono": "monocyte",
-        "B Activated": "B cell",
-        "NK cells": "natural killer cell",
-        "Prog": "",
-    },
-    "breast": {
-        "Endothelial ACKR1": "endothelial cell",
-        "Mature Luminal": "luminal epithelial cell of mammary gland",
-        "Myoepithelial": "myoepithelial cell",
-        "T cells CD4+": "CD4-positive, alpha-beta T cell",
-        **dict.fromkeys(["PVL Immature", "Cancer Cycling", "CAFs myCAF-like"], ""),
-    },
-    "no cell types": dict.fromkeys(
-        ["A549", "HEK", "KG1", "THP1", "Negative", "Dark", "unknown", "other", "Cycling", "low quality", "G1", "S"], ""
-    ),
-    "numbered": dict.fromkeys(["cluster 1", "C2", "c3", "type 4", "5", "group A", "a", "c", "d", "x", "label_1"], ""),
-}
+# References of one tissue share labels, so they are left out together. The first pattern that fits a name counts.
+TISSUES = (
+    "intestine",
+    "lung",
+    "kidney",
+    "tonsil|lymph|spleen",
+    "heart|muscle",
+    "hippocampus|cortex",
+    "liver|pancrea|islet",
+    "adipose|skin",
+    "",
+)
 
 
-def references(folder):
-    """The rows to fit on, and those to score."""
-    curated = pd.read_csv(folder / "terms" / "curated.csv", keep_default_na=False)
-    names = sorted(set(curated["reference"]))
-    is_fitted = curated["reference"].isin(np.random.default_rng(0).permutation(names)[: len(names) // 2])
-    return curated[is_fitted], curated[~is_fitted]
+def curated(folder):
+    rows = pd.read_csv(folder / "terms" / "curated.csv", keep_default_na=False)
+    tissue_of = {name: next(t for t in TISSUES if re.search(t, name.lower())) for name in set(rows["reference"])}
+    return rows.assign(tissue=rows["reference"].map(tissue_of))
 
 
 def model_labelled(folder):
-    tables = {name: load_terms(folder, name) for name in ("pbmc", "pancreas", "ileum")} | LISTED
-    rows = [
-        (name, label, ONTOLOGY.find(term)[0], True) for name, table in tables.items() for label, term in table.items()
+    """Labels in the style of published atlases, which are fitted on too. An empty term says that none is named."""
+    listed = pd.read_csv(Path(__file__).with_name("model_labelled_terms.csv"), keep_default_na=False)
+    shared = [
+        (name, label, term, True)
+        for name in ("pbmc", "pancreas", "ileum")
+        for label, term in load_terms(folder, name).items()
     ]
-    return pd.DataFrame(rows, columns=["reference", "label", "term", "exact"])
+    rows = pd.concat([listed, pd.DataFrame(shared, columns=listed.columns)], ignore_index=True)
+    return rows.assign(term=[ONTOLOGY.find(term)[0] for term in rows["term"]], reference="listed " + rows["reference"])
 
 
 def steps_up(lower, upper):
@@ -211,49 +109,58 @@ def examples(rows, weights):
                 )
 
 
-def loss(weights, features, is_right, counts):
-    value, gradient = PENALTY * weights @ weights / 2, PENALTY * weights
-    for table, right, count in zip(features, is_right, counts, strict=True):
-        odds = np.exp(np.append(table @ weights, 0))
-        value += count * np.log(odds.sum() / odds[right].sum())
-        gradient = gradient + count * (odds / odds.sum() - odds * right / odds[right].sum())[:-1] @ table
-    return value, gradient
+def loss(weights, features, owner, is_right, counts):
+    """`features` has a row for each candidate of each label, its `owner`, and a row of zeros for "none"."""
+    odds = np.exp(features @ weights)
+    total, right = np.bincount(owner, odds), np.bincount(owner, odds * is_right)
+    pull = counts[owner] * odds * (1 / total[owner] - is_right / right[owner])
+    return PENALTY * weights @ weights / 2 + counts @ np.log(total / right), PENALTY * weights + pull @ features
 
 
 def fit(rows):
     """Maximise the likelihood. The features of the context depend on the weights, so this takes several rounds."""
     weights = defaultdict(float)
-    for _ in range(4):
+    for _ in range(3):
         tables, is_right, counts = zip(*examples(rows, weights), strict=True)
         names = list(tables[0].columns)
-        arguments = ([table.to_numpy() for table in tables], is_right, counts)
+        features = np.vstack([part for table in tables for part in (table.to_numpy(), np.zeros(len(names)))])
+        owner = np.repeat(np.arange(len(tables)), [len(right) for right in is_right])
+        arguments = (features, owner, np.concatenate(is_right), np.array(counts))
         found = minimize(loss, [weights[name] for name in names], arguments, jac=True, method="L-BFGS-B")
         weights = dict(zip(names, found.x.round(2).tolist(), strict=True))
-    lines = "".join(f'    "{name}": {weight},\n' for name, weight in weights.items())
+    _weights.WEIGHTS.update(weights)
+
+
+def save_weights():
+    lines = "".join(f'    "{name}": {weight},\n' for name, weight in _weights.WEIGHTS.items())
     heading = (
         '"""Log-odds that a label means a term, for each feature of the pair. `benchmarks/matching.py` fits them."""'
     )
     Path(_weights.__file__).write_text(f"{heading}\n\nWEIGHTS = {{\n{lines}}}\n")
-    _weights.WEIGHTS.update(weights)
+
+
+def left_out(rows, listed):
+    """Score each tissue with weights that were fitted on the others."""
+    for tissue, own in rows.groupby("tissue"):
+        fit(pd.concat([rows[rows["tissue"] != tissue], listed]))
+        yield score(own)
 
 
 def main(folder, *flags):
-    fitted, held_out = references(Path(folder))
+    rows, listed = curated(Path(folder)), model_labelled(Path(folder))
     if "--fit" in flags:
-        fit(pd.concat([fitted, model_labelled(Path(folder))]))
-    fitted = score(fitted)
+        fit(pd.concat([rows, listed]))
+        save_weights()
+    parts = {"fitted": score(rows)}
+    for table in (flag for flag in flags if flag.endswith(".csv")):
+        parts[table] = score(pd.read_csv(table, keep_default_na=False))
+    if "--left-out" in flags:
+        parts["tissues left out"] = pd.concat(left_out(rows, listed))
     if "--misses" in flags:
-        for row in fitted[(fitted["applied"] != "") & (fitted["steps"] > 2)].drop_duplicates("label").itertuples():
+        *_, last = parts.values()
+        for row in last[(last["applied"] != "") & (last["steps"] > 2)].drop_duplicates("label").itertuples():
             print(f"{row.label}: {ONTOLOGY.names[row.applied]}, {row.steps} from {ONTOLOGY.names.get(row.term)}")
-        print(pd.Series(figures(fitted)).round(3).to_string())
-        return
-    held_out = score(held_out)
-    parts = {
-        "fitted": fitted,
-        "held out": held_out,
-        "held out, new labels": held_out[~held_out["label"].isin(fitted["label"])],
-    }
-    print(pd.DataFrame({name: figures(rows) for name, rows in parts.items()}).T.round(3).to_string())
+    print(pd.DataFrame({name: figures(scored) for name, scored in parts.items()}).T.round(3).to_string())
 
 
 if __name__ == "__main__":

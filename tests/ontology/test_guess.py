@@ -21,6 +21,9 @@ def name_beside(label, others):
         ("Endothelial ACKR1", "endothelial cell"),
         ("T/NK", "lymphocyte"),
         ("CD16 Mono", "monocyte"),
+        ("Endothelial cell_Ly6c1 high", "endothelial cell"),
+        ("B cell_Jchain high", "B cell"),
+        ("B cell lineage", "lymphocyte of B lineage"),
     ],
 )
 def test_a_label_gets_its_term_or_one_above(label, name):
@@ -44,6 +47,19 @@ def test_a_label_gets_its_term_or_one_above(label, name):
 )
 def test_a_label_that_may_be_something_else_gets_no_wrong_term(label):
     assert name_beside(label, BLOOD) in ("", "pre-natural killer cell")
+
+
+@pytest.mark.parametrize(
+    ("label", "others", "wrong"),
+    [
+        ("MuSCs", ["fast muscle cell", "slow muscle cell", "smooth muscle cell"], "muscle cell"),
+        ("Early PC precursor", BLOOD, "progenitor"),
+        ("Upper layer neurons", ["astrocyte", "interneuron", "pyramidal neuron"], "motor"),
+    ],
+    ids=["a capital starts a word", "one word explains one piece", "the label has another word in its place"],
+)
+def test_a_chance_likeness_gives_no_term(label, others, wrong):
+    assert wrong not in name_beside(label, others)
 
 
 def test_the_other_labels_tell_the_tissue():

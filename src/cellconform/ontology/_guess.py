@@ -19,7 +19,7 @@ _NEARLY_ALL = 0.9
 _MOST_STEPS = 2  # above a likely meaning; a term higher than that says too little
 _FIRM_READINGS = ("word", "stem", "first letters", "three first letters", "initials of a whole name")
 # A term without such a word is another type than the label: a monocyte's precursor is no monocyte.
-_OTHER_TYPE = re.compile(r"pre|pro|prog|progenitor|precursor|stem|like|non|doublet|cancer|tumou?r|malignant")
+_OTHER_TYPE = re.compile(r"pre|pro|prog|progenitor|precursor|stem|lineage|like|non|doublet|cancer|tumou?r|malignant")
 _SURFACE_MARKER = re.compile(r"cd\d+")
 _EITHER = re.compile(r"(?<![\d+])/(?!\d)| \+ | & | and | or ")
 _PERHAPS_EITHER = re.compile(_EITHER.pattern + r"|(?<=[a-z])-(?=[A-Z])")
@@ -89,6 +89,8 @@ def _held(label: str, candidates: Candidates, vocabulary: Vocabulary) -> dict[st
     features = candidates.features
     # A few letters that fit a name, beside others that do not, may be chance.
     is_firm = np.any([features[reading] for reading in ("whole label", *_FIRM_READINGS)], axis=0)
+    # So may an adjective, where the label has something else in place of the noun.
+    is_firm &= ~np.logical_or(features["another word for the head"], features["a word read twice"])
     held: dict[str, float] = defaultdict(float)
     for place, chance in enumerate((is_firm * _pooled(candidates, vocabulary)).tolist()):
         if chance < _POSSIBLE or any(map(_OTHER_TYPE.fullmatch, candidates.unexplained[place])):

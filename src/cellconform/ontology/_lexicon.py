@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ._properties import is_property, is_unhelpful, is_vague
-from ._tokens import DENIALS, FILLERS, STATES, running_text, words
+from ._tokens import DENIALS, OPTIONAL, STATES, running_text, words
 from ._vocabulary import Vocabulary
 from ._words import singular
 
@@ -60,7 +60,7 @@ class Lexicon:
         self.words, self.text, self.form_of, self.is_tied = _lay_out(chain.from_iterable(spellings))
         self.number = {word: number for number, word in enumerate(self.words)}
         self.starts = np.flatnonzero(np.diff(self.form_of, prepend=-1, append=len(self.term_of)))
-        self.counts = np.array([word not in FILLERS and word not in DENIALS for word in self.words])[self.text]
+        self.counts = np.array([word not in OPTIONAL for word in self.words])[self.text]
         self.is_state = np.array([word in STATES for word in self.words])[self.text]
         self.is_defining = np.array([bool(_DEFINING.fullmatch(word)) for word in self.words])[self.text]
         self.is_head = self._heads()
@@ -88,10 +88,10 @@ class Lexicon:
         last = np.maximum.reduceat(np.where(is_early, np.arange(len(self.text)), -1), self.starts[:-1])
         return np.isin(np.arange(len(self.text)), last)
 
-    def _hits(self, piece: str, is_denied: bool, is_marker: bool) -> Hits:
+    def _hits(self, piece: str, is_denied: bool, is_marker: bool, is_compound: bool) -> Hits:
         by_word = np.zeros(len(self.words), np.int8)
         for number in range(bisect_left(self.words, piece[0]), bisect_left(self.words, piece[0] + "~")):
-            if (self._is_shortened[number] and not is_marker) or piece == self.words[number]:
+            if (self._is_shortened[number] and not is_marker and not is_compound) or piece == self.words[number]:
                 by_word[number] = _KIND[_shortens(piece, self.words[number])]
         kinds = by_word[self.text]
         if piece.isalpha() and 1 < len(piece) < 7 and not is_marker:
@@ -105,6 +105,12 @@ class Lexicon:
         beside = np.bincount(self.text[(best > 0)[self.form_of]], minlength=len(self.words))
         company = np.minimum(beside / (np.count_nonzero(best) + 2), 1).astype(np.float32)
         return Hits(best, places[kinds[places] == best[self.form_of[places]]], company)
+
+    def name_words(self, term: int) -> NDArray[np.intp]:
+        """The words that count in a term's primary name."""
+        form = np.searchsorted(self.term_of, term)
+        places = slice(self.starts[form], self.starts[form + 1])
+        return self.text[places][self.counts[places]]
 
     def _topic(self, term: int) -> NDArray[np.intp]:
         """The words of a term's names and definition, which tell its tissue."""

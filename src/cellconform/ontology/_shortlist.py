@@ -14,8 +14,10 @@ _LOOKED_AT, _KEPT, _KEPT_UNDER_ONE = 48, 16, 3
 _MOST_REMEMBERED = 500
 # Rough worth of each of KINDS, of an omitted word and of a term's subtypes: enough to draw up the shortlist.
 _WORTH = np.array([0, 0.2, 0.5, 0.5, 0.7, 0.8, 0.8, 0.9, 0.9, 0.9, 1, 1], np.float32)
+_N_WORDS = {"two initials": 2, "three initials": 3, "initials": 4}
 _IS_SPELLED_OUT = np.isin(KINDS, ["word", "stem", "letter"])
 _OMISSION, _FAME, _TIE = 0.15, 0.05, 0.05
+_TELLING = 0.25  # the surprise of a word that stands in half of the names that fit the label
 
 
 class Shortlist(NamedTuple):
@@ -24,6 +26,7 @@ class Shortlist(NamedTuple):
     terms: NDArray[np.intp]
     features: dict[str, NDArray[Any]]
     omitted: tuple[NDArray[np.intp], NDArray[np.intp]]  # the candidate and the word, for each word the label lacks
+    renamed: tuple[NDArray[np.intp], NDArray[np.intp]]  # the same for the primary name, where a synonym fits
     unexplained: list[list[str]]  # the pieces of the label that each candidate has no word for
     unsaid: list[set[str]]  # each candidate's markers, states and other words that the label gives no ground for
 
@@ -71,19 +74,34 @@ def shortlist(label: tuple[Chunk, ...], index: Lexicon) -> Shortlist:
     )
     says_more = (n_omitted[:, None] >= n_omitted) & (n_omitted[:, None] > 0)
     is_synonym = index.is_synonym[forms]
-    is_unsaid = (surprise > 0.05) & (index.is_defining | index.is_state)[places]
+    is_defining = (surprise > 0.05) & (index.is_defining | index.is_state)[places]
+    # A word that the label lacks may go without saying, but not if the label says something else in its place.
+    says_other = np.array([any(map(str.isalpha, left)) for left in unexplained], bool)  # a gene is no such word
+    is_unsaid = is_defining | ((surprise > _TELLING) & says_other[owner])
     unsaid: list[set[str]] = [set() for _ in forms]
     for candidate, word in zip(owner[is_unsaid].tolist(), index.text[places[is_unsaid]].tolist(), strict=True):
         unsaid[candidate].add(index.words[word])
+    renamed = [
+        (candidate, word)
+        for candidate in np.flatnonzero(is_synonym).tolist()
+        for word in index.name_words(terms[candidate]).tolist()
+        if word not in words_read
+    ]
+    # In "PC precursor", the consonants of "precursor" do not explain "PC".
+    n_read = sum(read[kind] * _N_WORDS.get(kind, 1) for kind in KINDS[1:])
     features = {
         "a term": np.ones(n),
         **read,
         "whole name": n_omitted == 0,
+        "whole name spelled out": is_whole & (np.bincount(owner, used & ~is_spelled[places], n) == 0),
         "initials of a whole name": is_whole & (read["three initials"] + read["initials"] > 0),
         "label and primary name whole": is_whole & ~is_synonym & read["whole label"],
         "telling words omitted": np.log1p(np.bincount(owner, surprise, n)),
+        "only genes left": ~read["whole label"] & ~says_other,
         "head omitted": lacks_head,
-        "defining words omitted": np.bincount(owner, is_unsaid, n),
+        "another word for the head": (lacks_head > 0) & says_other,
+        "defining words omitted": np.bincount(owner, is_defining, n),
+        "a word read twice": (n_read > np.bincount(owner, used, n)) & (read["consonants"] + read["two initials"] > 0),
         "synonym": is_synonym,
         "shortened synonym": is_synonym & (read["word"] + read["stem"] + read["letter"] == 0),
         "needlessly narrow": (is_below & fits_as_well & reads_alike & says_more).any(axis=1),
@@ -91,11 +109,20 @@ def shortlist(label: tuple[Chunk, ...], index: Lexicon) -> Shortlist:
         "a whole name fits as well": (fits_as_well & is_whole & ~is_below).any(axis=1) & (n_omitted > 0),
         **{name: sign[terms] for name, sign in index.popularity.items()},
     }
-    return Shortlist(terms, features, (owner[omitted], index.text[places[omitted]]), unexplained, unsaid)
+    candidates, lacking = np.array(renamed, np.intp).reshape(-1, 2).T
+    return Shortlist(
+        terms, features, (owner[omitted], index.text[places[omitted]]), (candidates, lacking), unexplained, unsaid
+    )
 
 
 def _align(chunk: Chunk, index: Lexicon) -> _Aligned:
-    hits = [[index.hits(piece, chunk.is_denied, chunk.is_marker) for piece in pieces] for pieces in chunk.readings]
+    hits = [
+        [
+            index.hits(piece, chunk.is_denied, chunk.is_marker, chunk.is_compound and len(pieces) == 1)
+            for piece in pieces
+        ]
+        for pieces in chunk.readings
+    ]
     worth = np.zeros((len(hits), len(index.term_of)), np.float32)
     for row, pieces in enumerate(chunk.readings):
         for piece, hit in zip(pieces, hits[row], strict=True):

@@ -113,13 +113,16 @@ class _Context:
             )
             nearest = np.zeros(2 * n)
             np.maximum.at(nearest, pairs, support * weight[traits])
-            owner, word = short.omitted
-            unheard = np.bincount(owner, np.exp((said[witness, word] - total[word]) / 2), n)
+            unheard, unheard_in_name = (
+                np.log1p(np.bincount(owner, np.exp((said[witness, word] - total[word]) / 2), n))
+                for owner, word in (short.omitted, short.renamed)
+            )
             found.append(
                 {
                     "shared topic": shares[::2],
                     "nearest kin": nearest[1::2],
-                    "omitted words that no other label has": np.log1p(unheard),
+                    "omitted words that no other label has": unheard,
+                    "words of the primary name that no label has": unheard_in_name,
                 }
             )
         return found

@@ -9,12 +9,15 @@ from typing import NamedTuple
 from ._words import singular
 
 DENIALS = frozenset({"negative", "neg", "low", "lo", "dim"})
-FILLERS = frozenset({"cell", "of", "the", "type", "positive", "and", "or", "in", "lineage"})
+FILLERS = frozenset({"cell", "of", "the", "type", "positive", "and", "or", "in"})
+# Words that a label may leave out of a name. One that has "lineage" means more than the type, though.
+OPTIONAL = FILLERS | DENIALS | {"lineage"}
 # Words for a state, which any type can be in. Alone they name nothing.
 STATES = frozenset(
     {"activated", "active", "cycling", "proliferating", "dividing", "resting", "quiescent", "stressed", "inflammatory"}
     | {"mature", "immature", "early", "late", "fetal", "adult", "differentiated", "differentiating", "intermediate"}
 )
+_LEVELS = frozenset({"positive", "high", "hi"})
 _WORD = re.compile(r"[a-z]+\d*|\d+")
 _PIECE = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]+(?![a-z]{2})[a-z]?|[a-z]|\d+")
 _SIGNS = (  # each starts with its sign, which makes the search of a long text fast
@@ -22,6 +25,7 @@ _SIGNS = (  # each starts with its sign, which makes the search of a long text f
     (re.compile(r"-(?:(?<=[\dA-Z].)(?!\w)|(?<=\d.)(?=CD\d))"), " negative "),
 )
 _MARKER = re.compile(r"(?!CD\d)[A-Z]{3,}\d+[A-Z]\d*|[A-Z][a-z]+\d+[a-z]+\d*")
+_COMPOUND = re.compile(r"[a-z][A-Z]")
 _NEGATED = re.compile(r"[nN](?<!\w.)(?i:on[ _-]?(?=[a-z]{3}))")
 _MOST_CHUNKS = 12
 _LONGEST_LABEL = 200
@@ -33,6 +37,7 @@ class Chunk(NamedTuple):
     readings: tuple[tuple[str, ...], ...]
     is_denied: bool  # as CD16 is in "CD16- NK"
     is_marker: bool  # a gene, a protein or a state: it abbreviates nothing, and a term need not have it
+    is_compound: bool  # a capital inside it starts a new word, so "MuSC" is not short for "muscle"
 
 
 def words(text: str) -> list[str]:
@@ -49,14 +54,16 @@ def running_text(texts: Iterable[str]) -> list[str]:
 def chunks(label: str, known: Container[str]) -> tuple[Chunk, ...]:
     """The chunks of a label, given the words that terms have."""
     texts = re.findall(r"[A-Za-z\d]+", _spelled_out(label[:_LONGEST_LABEL]))[:_MOST_CHUNKS]
-    found = []
+    found: list[Chunk] = []
     for text, following in zip(texts, [*map(str.lower, texts[1:]), ""], strict=False):
         word = singular(text.lower())
-        if word not in FILLERS and word not in DENIALS:
+        # After a gene, "high" is its level, and not the first word of "high endothelial venule".
+        if word not in FILLERS and word not in DENIALS and not (found and word in _LEVELS):
             is_denied = following in DENIALS
-            is_marker = is_denied or following in {"positive", "high"} or bool(_MARKER.fullmatch(text))
+            is_marker = is_denied or following in _LEVELS or bool(_MARKER.fullmatch(text))
             is_marker |= word in STATES
-            found.append(Chunk(((word,),) if is_marker else tuple(_readings(text, known)), is_denied, is_marker))
+            readings = ((word,),) if is_marker else tuple(_readings(text, known))
+            found.append(Chunk(readings, is_denied, is_marker, bool(_COMPOUND.search(text))))
     return tuple(found)
 
 
