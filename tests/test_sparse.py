@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from cellconform._arrays import principal_axes
-from cellconform._sparse import ScaledRows, group_sums, move_columns, moved_rows, product, wrap_csr
+from cellconform._sparse import ScaledRows, add_columns, group_sums, move_columns, moved_rows, product, wrap_csr
 
 
 def untidy(rng, n_rows=50, n_columns=200):
@@ -14,16 +14,17 @@ def untidy(rng, n_rows=50, n_columns=200):
     return wrap_csr(rng.poisson(2, indptr[-1]).astype("f"), rng.integers(n_columns, size=indptr[-1]), indptr, n_columns)
 
 
-@pytest.mark.parametrize("tidy", [True, False])
-@pytest.mark.parametrize("width", [1, 63, 64, 65, 300])
-def test_columns_move_as_in_a_product(width, tidy):
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 300, 70_000])
+def test_columns_move_as_in_a_product(width):
     rng = np.random.default_rng(width)
     block, places = untidy(rng), rng.integers(-1, width + 2, size=200)
-    moved, sums = move_columns(block, places, width, tidy=tidy)
     expected = block.toarray() @ (places[:, None] == np.arange(width + 1))
+    added, rest = add_columns(block, places, width)
+    np.testing.assert_array_equal(np.column_stack([added.toarray(), rest]), expected)
+    assert added.has_canonical_format
+    assert added.data.all()
+    moved = move_columns(block, np.where(places < width, places, -1), width)
     np.testing.assert_array_equal(moved.toarray(), expected[:, :-1])
-    np.testing.assert_array_equal(sums, expected.sum(axis=1))
-    assert not tidy or (moved.has_canonical_format and moved.data.all())
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 50])
@@ -62,8 +63,9 @@ def test_weights_in_a_pca_count_as_copies():
 
 def test_a_damaged_matrix_is_never_read_outside_its_buffers():
     block = wrap_csr(np.ones(3, "f"), np.array([0, 10**9, -5]), np.array([0, 3]), 2)
-    with pytest.raises(ValueError, match="damaged"):
-        move_columns(block, np.arange(2), 2)
+    for function in add_columns, move_columns:
+        with pytest.raises(ValueError, match="damaged"):
+            function(block, np.arange(2), 2)
     block.indptr[-1] = 4
     with pytest.raises(ValueError, match="damaged"):
         product(block, np.ones((2, 1)))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._arrays import Array, summed_into
 from .._inputs import Values
-from .._sparse import move_columns
+from .._sparse import add_columns, move_columns
 from ._depth import as_molecules, depth_classes, depths_of, thin, thinning_rates
 
 
@@ -68,8 +68,8 @@ def on_genes(block: Any, columns: Array, n_genes: int | None = None) -> Any:
     n_genes = int(columns.max()) + 1 if n_genes is None else n_genes
     if not sparse.issparse(block):
         return summed_into(block, np.where(columns < 0, n_genes, columns), n_genes)
-    has_repeats = bool(np.bincount(columns[columns >= 0]).max() > 1)
-    return move_columns(block, columns, n_genes, tidy=has_repeats)[0]
+    has_repeats = np.bincount(columns[columns >= 0]).max() > 1
+    return add_columns(block, columns, n_genes)[0] if has_repeats else move_columns(block, columns, n_genes)
 
 
 def read_rows(values: Values, rows: Array) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, column_means, group_means, one_hot, summed_into, unit
-from .._sparse import Rows, ScaledRows, group_sums, move_columns, with_data
+from .._sparse import Rows, ScaledRows, add_columns, group_sums, with_data
 from .._tuned import TUNED
 from ._cells import ReferenceCells
 from ._depth import logged
@@ -67,7 +67,8 @@ class GeneSpace:
         if not self.total:
             values = (summed_into(block, self.slots, width) - self.mean) / self.scale
             return values.clip(-_CLIP, _CLIP).astype(np.float32), np.ones(len(values), np.float32)
-        counts, depths = move_columns(block, self.slots, width)
+        counts, rest = add_columns(block, self.slots, width)
+        depths = counts.sum(axis=1) + rest
         values = logged(counts, self.total, depths)
         values.data /= self.scale.take(values.indices)
         # The classifier's genes come first in each row.

@@ -9,74 +9,84 @@ from ._csr import buffers, wrap_csr
 from ._jit import FLOAT, INTEGER, Code, Value, run, zeros
 
 _WORD = 64  # places that are searched for values at once
+_BINS = 32  # for the columns that go nowhere; with one, each addition would wait for the one before
+_DAMAGED = "A sparse matrix is damaged: it has values outside its columns."
 
 
-def move_columns(
-    block: sparse.csr_array, places: Array, width: int, *, tidy: bool = True
-) -> tuple[sparse.csr_array, Array]:
-    """The columns moved to their `places` below `width`, and each row's sum over the places from 0 to `width`.
-
-    A `tidy` result has repeats added up, sorted indices and no stored zeros, whichever way the block was stored.
-    """
-    n_rows, n_words = block.shape[0], width // _WORD + 1
-    room = min(block.nnz, n_rows * (width + 1)) if tidy else block.nnz
-    data, indices, indptr = np.empty(room, np.float32), np.empty(room, np.int32), np.zeros(n_rows + 1, np.int64)
-    scratch = np.empty(np.diff(block.indptr).max(initial=0), np.int64), np.zeros(n_words * _WORD, np.float32)
-    # A last column stands for all indices outside the matrix, and is kept at `width` to give them away.
-    is_kept, in_sum = (np.append((places >= 0) & (places < stop), True) for stop in (width, width + 1))
-    tables, sums = (np.append(places, width).astype(np.int32), is_kept, in_sum), np.empty(n_rows, np.float32)
-    run(_move, *buffers(block), data, indices, indptr, sums, *tables, *scratch, n_rows, len(places), n_words, tidy=tidy)
+def move_columns(block: sparse.csr_array, places: Array, width: int) -> sparse.csr_array:
+    """The entries, in their order, with each column at its place below `width`, or dropped if that is -1."""
+    data, indices, indptr = _room(block.nnz + 1, block.shape[0])
+    targets = np.append(places, width).astype(np.int32)  # the last is for indices outside the matrix
+    run(_move, *buffers(block), data, indices, indptr, targets, block.shape[0], len(places))
     if indices[: indptr[-1]].max(initial=-1) == width:
-        raise ValueError("A sparse matrix is damaged: it has values outside its columns.")
-    return wrap_csr(data[: indptr[-1]], indices[: indptr[-1]], indptr, width), sums
+        raise ValueError(_DAMAGED)
+    return wrap_csr(data[: indptr[-1]], indices[: indptr[-1]], indptr, width)
 
 
-def _move(code: Code, *arguments: Value, tidy: bool) -> None:
-    """For each row: list the entries that are kept, and copy them, or add them up in a dense row and read that off."""
-    data, indices, indptr, new_data, new_indices, new_indptr, sums, places, is_kept, in_sum, *others = arguments
-    kept, dense, n_rows, n_columns, n_words = others
+def add_columns(block: sparse.csr_array, places: Array, width: int) -> tuple[sparse.csr_array, Array]:
+    """The columns added up at their `places` below `width`, and each row's sum over those placed at `width`.
 
-    def column(entry: Value) -> Value:
-        return code.at_most(code.get(indices, entry), n_columns)
+    The result has sorted indices and no stored zeros, so it does not depend on how the block was stored.
+    """
+    n_rows, n_words = block.shape[0], -(-width // _WORD)
+    # Each row is added up in a dense one: the places, bins for the sum, bins for the dropped, and one for faults.
+    dense = np.zeros(n_words * _WORD + 2 * _BINS + 1, np.float32)
+    bins = n_words * _WORD + np.arange(len(places)) % _BINS + _BINS * (places != width)
+    targets = np.append(np.where((places >= 0) & (places < width), places, bins), len(dense) - 1)
+    targets = targets.astype(np.uint16 if len(dense) < 2**16 else np.int32)  # to stay in the nearest cache
+    (data, indices, indptr), rest = _room(min(block.nnz, n_rows * width), n_rows), np.empty((n_rows, _BINS), np.float32)
+    run(_add, *buffers(block), data, indices, indptr, rest, dense, targets, n_rows, len(places), n_words)
+    if dense[-1]:
+        raise ValueError(_DAMAGED)
+    return wrap_csr(data[: indptr[-1]], indices[: indptr[-1]], indptr, width), rest @ np.ones(_BINS, np.float32)
 
-    def list_entry(entry: Value, n_kept: Value, total: Value) -> tuple[Value, Value]:
-        own = column(entry)
-        counted = code.fmul(code.get(data, entry), code.sitofp(code.get(in_sum, own), FLOAT))
-        code.put(kept, n_kept, entry)  # and overwritten unless it is kept, which is faster than a branch
-        return code.add(n_kept, code.get(is_kept, own)), code.fadd(total, counted)
 
-    def store(n_stored: Value, place: Value, value: Value) -> Value:
-        code.put(new_data, n_stored, value)
+def _room(n_entries: int, n_rows: int) -> tuple[Array, Array, Array]:
+    return np.empty(n_entries, np.float32), np.empty(n_entries, np.int32), np.zeros(n_rows + 1, np.int64)
+
+
+def _move(code: Code, *arguments: Value) -> None:
+    data, indices, indptr, new_data, new_indices, new_indptr, targets, n_rows, n_columns = arguments
+
+    def move_entry(entry: Value, n_stored: Value) -> list[Value]:
+        # An entry that is dropped is written too, and then overwritten, which is faster than a branch.
+        place = code.get(targets, code.at_most(code.get(indices, entry), n_columns))
+        code.put(new_data, n_stored, code.get(data, entry))
         code.put(new_indices, n_stored, place)
-        return code.next(n_stored)
+        return [code.add(n_stored, code.zext(code.icmp_signed(">=", place, INTEGER(0)), INTEGER))]
 
-    def listed(number: Value) -> tuple[Value, Value]:
-        entry = code.get(kept, number)
-        return code.get(places, column(entry)), code.get(data, entry)
+    def move_row(row: Value) -> None:
+        code.put(new_indptr, code.next(row), *code.count(*code.span(indptr, row), move_entry, code.get(new_indptr, row)))
 
-    def add_entry(number: Value) -> None:
-        place, value = listed(number)
-        code.put(dense, place, code.fadd(code.get(dense, place), value))
+    code.count(INTEGER(0), n_rows, move_row)
+
+
+def _add(code: Code, *arguments: Value) -> None:
+    data, indices, indptr, new_data, new_indices, new_indptr, rest, dense, targets, *sizes = arguments
+    n_rows, n_columns, n_words = sizes
+
+    def add_entry(entry: Value) -> None:
+        place = code.get(targets, code.at_most(code.get(indices, entry), n_columns))
+        code.put(dense, place, code.fadd(code.get(dense, place), code.get(data, entry)))
 
     def read_word(word: Value, n_stored: Value) -> list[Value]:
         first = code.mul(word, INTEGER(_WORD))
 
-        def read_lowest(filled: Value, n_stored: Value) -> tuple[Value, Value]:
+        def read_lowest(filled: Value, n_stored: Value) -> list[Value]:
             place = code.add(first, code.cttz(filled, ir.IntType(1)(1)))
-            n_stored = store(n_stored, place, code.get(dense, place))
+            code.put(new_data, n_stored, code.get(dense, place))
+            code.put(new_indices, n_stored, place)
             code.put(dense, place, FLOAT(0))
-            return code.and_(filled, code.sub(filled, INTEGER(1))), n_stored
+            return [code.and_(filled, code.sub(filled, INTEGER(1))), code.next(n_stored)]
 
         filled = code.bitcast(code.fcmp_unordered("!=", code.get(dense, first, _WORD), zeros(_WORD)), INTEGER)
-        return code.loop(lambda left, _: code.icmp_unsigned("!=", left, INTEGER(0)), read_lowest, filled, n_stored)[1:]
+        return code.loop(lambda left, _: code.icmp_signed("!=", left, INTEGER(0)), read_lowest, filled, n_stored)[1:]
 
-    def move_row(row: Value) -> None:
-        entries = code.get(indptr, row), code.get(indptr, code.next(row))
-        n_kept, total = code.count(*entries, list_entry, INTEGER(0), FLOAT(0))
-        code.put(sums, row, total)
-        if tidy:
-            code.count(INTEGER(0), n_kept, add_entry)
-        stop, step = (n_words, read_word) if tidy else (n_kept, lambda number, at: [store(at, *listed(number))])
-        code.put(new_indptr, code.next(row), *code.count(INTEGER(0), stop, step, code.get(new_indptr, row)))
+    def add_row(row: Value) -> None:
+        code.count(*code.span(indptr, row), add_entry)
+        code.put(new_indptr, code.next(row), *code.count(INTEGER(0), n_words, read_word, code.get(new_indptr, row)))
+        bins = code.mul(n_words, INTEGER(_WORD))
+        code.put(rest, code.mul(row, INTEGER(_BINS)), code.get(dense, bins, _BINS))
+        code.put(dense, bins, zeros(_BINS))
 
-    code.count(INTEGER(0), n_rows, move_row)
+    code.count(INTEGER(0), n_rows, add_row)

@@ -15,7 +15,7 @@ from llvmlite import ir
 from .._garbage import uncollected
 
 FLOAT, INDEX, INTEGER = ir.FloatType(), ir.IntType(32), ir.IntType(64)
-_TYPES = {"float32": FLOAT, "int32": INDEX, "int64": INTEGER, "bool": ir.IntType(8)}
+_TYPES = {"float32": FLOAT, "int32": INDEX, "int64": INTEGER, "uint16": ir.IntType(16)}
 _lock, _compiled = Lock(), dict[tuple, tuple[Callable, Any]]()
 
 Value = Any  # of LLVM
@@ -27,7 +27,9 @@ class Code(ir.IRBuilder):
     def get(self, array: Value, place: Value, lanes: int = 0) -> Value:
         """``array[place]``, or a vector of that many `lanes` from there on."""
         value = self.load(self._address(array, place, lanes), align=4)
-        return self.zext(value, INTEGER) if isinstance(value.type, ir.IntType) else value
+        if isinstance(value.type, ir.IntType):
+            return self.sext(value, INTEGER) if value.type == INDEX else self.zext(value, INTEGER)
+        return value
 
     def put(self, array: Value, place: Value, value: Value) -> None:
         """``array[place] = value``, for a number or a vector."""
@@ -61,6 +63,10 @@ class Code(ir.IRBuilder):
             return [self.next(i), *(step(i, *state) or ())]
 
         return self.loop(lambda i, *_: self.icmp_signed("<", i, stop), advance, start, *state)[1:]
+
+    def span(self, indptr: Value, row: Value) -> tuple[Value, Value]:
+        """Where a sparse row's entries start and stop."""
+        return self.get(indptr, row), self.get(indptr, self.next(row))
 
     def next(self, number: Value) -> Value:
         """One more."""

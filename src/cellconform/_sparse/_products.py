@@ -71,7 +71,7 @@ def _write(code: Code, *arguments: Value, lanes: int, transposed: bool) -> None:
     data, indices, indptr, table_starts, by_column, by_row, n_rows, last_column = arguments
 
     def multiply_row(row: Value) -> None:
-        entries, own = (code.get(indptr, row), code.get(indptr, code.next(row))), code.mul(row, INTEGER(lanes))
+        entries, own = code.span(indptr, row), code.mul(row, INTEGER(lanes))
         table = code.gep(by_column, [code.get(table_starts, row)])
 
         def place(entry: Value) -> Value:
