@@ -2,22 +2,25 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from operator import length_hint
 from threading import Lock
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # like `map`
+
 MOST_THREADS = 4  # each holds a chunk, and memory bandwidth gives out before more would help
 _blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
 
 
-def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Map in order, never more than a few items ahead of the consumer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    n_threads = min(cores, MOST_THREADS, len(items))
+    n_threads = min(cores, MOST_THREADS, length_hint(items, MOST_THREADS))
     if n_threads <= 1:
         yield from map(function, items)
         return
@@ -29,6 +32,11 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of some functions that do not depend on each other."""
+    return list(in_threads(lambda job: job(), jobs))
 
 
 def even_slices(n_rows: int, n_slices: int) -> list[slice]:

@@ -7,6 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 from scipy import sparse
 
@@ -80,6 +81,17 @@ def test_a_cluster_survives_a_killed_worker(model, query, monkeypatch, tmp_path)
         on_cluster = pvalues(ad.AnnData(matrix, obs=query.obs, var=query.var), model)
     assert died.exists()
     np.testing.assert_array_equal(on_cluster, pvalues(query, model))
+
+
+def test_a_dask_querys_sets_are_drawn_in_dasks_tasks(model, query):
+    results = []
+    lazy = ad.AnnData(da.from_array(query.X.toarray(), chunks=(170, -1)), obs=query.obs, var=query.var)
+    with Callback(posttask=lambda key, result, *_: results.extend([result] * str(key).startswith("_apply"))):
+        expected = pvalues(lazy, model)
+    drawn = np.full_like(expected, np.nan)
+    for rows, found, _ in results:
+        drawn[rows] = found
+    np.testing.assert_array_equal(drawn, expected)
 
 
 def test_a_backed_query_is_read_after_its_file_was_closed(tmp_path):

@@ -17,7 +17,9 @@ def markers(contrast: Array, sizes: Array, usable: Array, n_genes: int) -> Array
         return candidates
     turn = np.full(len(candidates), np.inf)
     for label in np.flatnonzero(sizes):
-        best = np.argsort(-contrast[label, candidates])[:n_genes]
+        lowness = -contrast[label, candidates]
+        best = np.flatnonzero(lowness <= np.partition(lowness, n_genes - 1)[n_genes - 1])
+        best = best[np.argsort(lowness[best], kind="stable")[:n_genes]]
         turn[best] = np.minimum(turn[best], np.arange(n_genes) * max(1, _FEW_CELLS / sizes[label]))
     return np.sort(candidates[np.argsort(turn, kind="stable")[:n_genes]])
 

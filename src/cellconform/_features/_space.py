@@ -97,8 +97,10 @@ class GeneSpace:
 
 def _unit_rows(levels: sparse.csr_array, offset: Array) -> ScaledRows:
     """As many of the first columns as the offset has, at unit length, less the offset."""
-    squared, is_used = with_data(levels, levels.data**2), np.arange(levels.shape[1]) < len(offset)
-    squares = squared.sum(axis=1) if is_used.all() else squared @ is_used.astype(np.float32)
+    squared = levels.data**2
+    if len(offset) < levels.shape[1]:
+        squared *= levels.indices < len(offset)
+    squares = with_data(levels, squared).sum(axis=1)
     return ScaledRows.of(levels, 1 / np.maximum(np.sqrt(squares), 1e-12), offset)
 
 

@@ -55,6 +55,8 @@ def progress_options(title: str) -> dict[str, Any]:
 
 def with_progress(results: Iterable[Any], total: int | None, title: str) -> Iterable[Any]:
     """The same results, behind a progress bar."""
+    if (options := progress_options(title))["disable"] or total == 1:
+        return results
     from tqdm import tqdm
 
-    return tqdm(results, total=total, **progress_options(title))
+    return tqdm(results, total=total, **options)

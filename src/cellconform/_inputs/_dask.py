@@ -1,7 +1,8 @@
 """Dask arrays: the same chunks and the same function as in memory, on whichever scheduler is active."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import dask
@@ -12,6 +13,8 @@ from tqdm.dask import TqdmCallback
 
 from ._blocks import Block, by_rows, join, progress_options, slice_rows, with_progress
 from ._storage import Matrix
+
+_ITEMS_AT_ONCE = 16
 
 
 class DaskMatrix(Matrix):
@@ -40,6 +43,16 @@ class DaskMatrix(Matrix):
         with TqdmCallback(tqdm_class=tqdm, **progress_options(title)):
             return dask.compute(*tasks)
 
+    def spread(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Map in order on dask's scheduler, a few items at a time so that they need not all be in memory."""
+        items = iter(items)
+        while some := list(islice(items, _ITEMS_AT_ONCE)):
+            shipped, *parcels = (dask.delayed(_Shipped(each), traverse=False) for each in (function, *some))
+            # Items travel in the graph, since scattered ones would be lost with a worker.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+                results = dask.compute(*(dask.delayed(_apply)(shipped, parcel) for parcel in parcels))
+            yield from results
+
     def _pieces(self, start: int, stop: int) -> list[Any]:
         overlapping = np.flatnonzero((self.edges[:-1] < stop) & (self.edges[1:] > start))
         return [
@@ -49,10 +62,10 @@ class DaskMatrix(Matrix):
 
 
 class _Shipped:
-    """Hides a function from dask, which would otherwise take it for a task."""
+    """Hides a function or a tuple from dask, which would otherwise take it for a task."""
 
-    def __init__(self, function: Callable[[Block, int], Any]) -> None:
-        self.function = function
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
 
 def _band(*blocks: Any) -> Block:
@@ -60,7 +73,11 @@ def _band(*blocks: Any) -> Block:
 
 
 def _run(shipped: _Shipped, start: int, *pieces: Block) -> Any:
-    return shipped.function(join(pieces, 0), start)
+    return shipped.content(join(pieces, 0), start)
+
+
+def _apply(shipped: _Shipped, parcel: _Shipped) -> Any:
+    return shipped.content(parcel.content)
 
 
 def _active_client() -> Any:

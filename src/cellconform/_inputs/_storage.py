@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,10 @@ class Matrix:
         chunks = self.chunks
         results = in_threads(lambda chunk: function(self.read(*chunk), chunk[0]), chunks)
         return with_progress(results, len(chunks), title)
+
+    def spread(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Map in order, on the threads or workers that serve this matrix."""
+        return in_threads(function, items)
 
 
 class OnDisk(Matrix):

@@ -152,7 +152,8 @@ class Values:
             self.refuse(error)
         if self.is_expression:
             block.sum_duplicates()
-            block.eliminate_zeros()
+            if not block.data.all():
+                block.eliminate_zeros()
         return block
 
     def map_chunks(self, function: Callable[[Block, int], Any]) -> Iterator[tuple[int, Any]]:

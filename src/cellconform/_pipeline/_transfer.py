@@ -69,7 +69,7 @@ def transfer_labels(
     moved = guard_settings(fits, batches, refitted=refitted, cross_species=match.cross_species)
     moved = replace(moved, doubt=model.doubt)
     calibration, classifier = main.reference.calibration, main.reference.classifier
-    sets = draw_sets(evidence, calibration, hierarchy, options, moved=moved, novel=novel)
+    sets = draw_sets(evidence, calibration, hierarchy, options, moved=moved, novel=novel, spread=query.matrix.spread)
     groups = novel_groups(fits, predictions, novel, query.genes)
     diagnostics = {"shared_genes": len(match.names), **diagnose(fits, batches, evidence)}
     places, weights = project(model, main, predictions), predictions.feature_weights

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._palette import INCONCLUSIVE_COLOR, NOVEL_COLOR, group_colors, label_order
 from .._tables import row_blocks, top_columns
+from .._threads import in_threads
 from ..conformal import Codes, Floats, Mask
 from ..ontology import Hierarchy
 from . import keys
@@ -106,11 +107,14 @@ def _score(sets: Mask, probabilities: Floats, top: Codes, levels: Sequence[Level
     scores = np.empty((len(levels), len(top)), probabilities.dtype)
     resolved = np.zeros(len(top), np.int8)
     together = [level.group_of[:, None] == level.group_of for level in levels]
-    for rows in row_blocks(len(top)):
-        members, chances = sets[rows], probabilities[rows]
-        sizes = np.count_nonzero(members, axis=1)
+
+    def fill(block: tuple[slice, Mask, Floats]) -> None:
+        rows, members, chances = block
+        is_empty = ~members.any(axis=1)
         for number, table in enumerate(together):
-            in_group = table[top[rows]]
+            in_group = table.take(top[rows], axis=0)
             scores[number, rows] = np.einsum("ij,ij->i", chances, in_group)
-            resolved[rows] += (np.count_nonzero(members & in_group, axis=1) == sizes) & (sizes > 0)
+            resolved[rows] += ~((members > in_group).any(axis=1) | is_empty)
+
+    list(in_threads(fill, ((rows, sets[rows], probabilities[rows]) for rows in row_blocks(len(top)))))
     return np.minimum(scores, 1, out=scores), resolved

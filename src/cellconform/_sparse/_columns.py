@@ -56,7 +56,9 @@ def _move(code: Code, *arguments: Value) -> None:
         return [code.add(n_stored, code.zext(code.icmp_signed(">=", place, INTEGER(0)), INTEGER))]
 
     def move_row(row: Value) -> None:
-        code.put(new_indptr, code.next(row), *code.count(*code.span(indptr, row), move_entry, code.get(new_indptr, row)))
+        code.put(
+            new_indptr, code.next(row), *code.count(*code.span(indptr, row), move_entry, code.get(new_indptr, row))
+        )
 
     code.count(INTEGER(0), n_rows, move_row)
 

@@ -8,6 +8,7 @@ from .._arrays import Array
 from .._features import BatchMapping, Embedding, GeneSpace, ReferenceCells, TypeProfiles, fit_embedding
 from .._random import stream
 from .._sparse import Rows
+from .._threads import side_by_side
 from .._tuned import TUNED
 from ._choice import ClassifierChoice
 from ._linear import Linear, best_penalty, fit_logit, stratified_folds
@@ -51,19 +52,26 @@ def train_classifier(
     Without `embed`, a classifier that needs no embedding gets none.
     """
     cells, labels = scaled.values, scaled.labels
-    profiles = TypeProfiles.of(np.asarray(cells), labels, scaled.sample_weights, n_labels)
     harmonise = integrate == "harmony" or (integrate == "auto" and choice.implementation.needs_embedding)
-    embedding = Embedding(np.empty((space.n_genes, 0), np.float32), None, None)
-    embedded = np.empty((len(cells), 0), np.float32)
-    if embed or harmonise or choice.implementation.needs_embedding:
-        embedding, embedded = fit_embedding(cells, scaled.batches, n_labels, groups, integrate=harmonise, seed=seed)
+
+    def embed_cells() -> tuple[Embedding, Array]:
+        if embed or harmonise or choice.implementation.needs_embedding:
+            return fit_embedding(cells, scaled.batches, n_labels, groups, integrate=harmonise, seed=seed)
+        return Embedding(np.empty((space.n_genes, 0), np.float32), None, None), np.empty((len(cells), 0), np.float32)
+
+    shares = np.bincount(labels, scaled.sample_weights) / scaled.sample_weights.sum()
     # The query's shares are unknown, so the types' weights go part of the way to equal ones.
-    weights = scaled.sample_weights / profiles.shares[labels] ** TUNED.balancing
+    weights = scaled.sample_weights / shares[labels] ** TUNED.balancing
     weights *= emphasis / weights.mean()
     penalty = TUNED.penalty
     if not space.total:
         folds = stratified_folds(labels, stream(seed, "penalty folds"), _ENOUGH_FOR_A_PENALTY)
         penalty = best_penalty(cells, labels, weights, n_labels, folds)
+    logit, (embedding, embedded), profiles = side_by_side(
+        lambda: fit_logit(cells, labels, weights, n_labels, penalty),
+        embed_cells,
+        lambda: TypeProfiles.of(np.asarray(cells), labels, scaled.sample_weights, n_labels),
+    )
     training = TrainingSet(cells, embedded, labels, weights, n_labels, embedding.groups, harmonise, penalty, seed)
     head = choice.implementation.fit(training, choice.options)
-    return TrainedClassifier(space, profiles, embedding, fit_logit(cells, labels, weights, n_labels, penalty), head)
+    return TrainedClassifier(space, profiles, embedding, logit, head)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._messages import listing, warn
 from .._random import sample_rows, stream
-from .._tables import new_table, per_row
+from .._tables import new_table
+from .._threads import Mapper, in_threads
 from ._calibrate import Weighting, weigh
 from ._confident import judge, unseen_share
 from ._curve import Curves, look_up
@@ -35,8 +37,12 @@ def draw_sets(
     *,
     moved: Moved | None = None,
     novel: Mask | None = None,
+    spread: Mapper = in_threads,
 ) -> Sets:
-    """Calibrate the score of `options.method` and give every query cell its p-values. `novel` marks flagged cells."""
+    """Calibrate the score of `options.method` and give every query cell its p-values.
+
+    `novel` marks flagged cells, and `spread` runs the work on chunks of cells wherever it should run.
+    """
     _check(calibration, options)
     moved, alpha, truth, counts = moved or Moved(), options.alpha, calibration.truth, calibration.counts
     labels = np.array(hierarchy.labels, dtype=object)
@@ -50,15 +56,7 @@ def draw_sets(
     labelled_scores = score(labelled)
     drops = loss(labelled_scores, truth)
     calibrated = [weighting.curves(drops, truth) for weighting in weightings]
-    keep_top = options.method != "flat" or options.shift == "auto"
-
-    def pvalues_of(chunk: Evidence, scores: Floats, using: Curves) -> Floats:
-        pvalues = score.pvalues(using, scores, chunk.probabilities.argmax(axis=1), keep_top=keep_top)
-        if chunk.blank is not None:
-            pvalues[chunk.blank] = 1
-        if chunk.pinned is not None:
-            pvalues[chunk.pinned] = chunk.probabilities[chunk.pinned] > 0
-        return pvalues
+    pvalues_of = partial(_pvalues, score, options.method != "flat" or options.shift == "auto")
 
     def guarded(rows: Codes, power: float) -> tuple[Curves, float]:
         """The curves for some rows, and how many labels they add to those cells' sets."""
@@ -80,21 +78,32 @@ def draw_sets(
     if options.shift == "auto":
         parts, power = strata(query), sharpness(calibration, moved)
     usable = ~query.any_of(query.blank, query.pinned)
-    pvalues, widening, thresholds = new_table(query.probabilities.shape, np.float64), 0.0, np.full(len(labels), -np.inf)
-    for number, part in enumerate(parts):  # one at a time, since guarded curves are long
-        using: Curves
-        if power is None:
-            using = calibrated[number]
-        else:
-            using, added = guarded(informative if part is None else part[usable[part]], power)
-            widening += added / max(len(informative), 1)
-        for rows, chunk in _chunks(query, part):
-            pvalues[rows] = pvalues_of(chunk, score(chunk, using), using)
-        thresholds = np.maximum(thresholds, _thresholds([using], alpha, len(labels)) + score.is_mass)
-        if number == 0:
-            labelled_sets = pvalues_of(labelled, labelled_scores, using) > alpha
+    widenings, part_thresholds, labelled_sets = [0.0], [np.full(len(labels), -np.inf)], np.empty(0, bool)
 
-    sizes = per_row(lambda block: np.count_nonzero(block > alpha, axis=1), pvalues)
+    def jobs() -> Iterator[tuple[slice | Codes, Evidence, Curves]]:
+        nonlocal labelled_sets
+        for number, part in enumerate(parts):  # one at a time, since guarded curves are long
+            using: Curves
+            if power is None:
+                using = calibrated[number]
+            else:
+                using, added = guarded(informative if part is None else part[usable[part]], power)
+                widenings.append(added / max(len(informative), 1))
+            yield from ((rows, chunk, using) for rows, chunk in _chunks(query, part))
+            part_thresholds.append(_thresholds([using], alpha, len(labels)) + score.is_mass)
+            if number == 0:
+                labelled_sets = pvalues_of(labelled, labelled_scores, using) > alpha
+
+    def draw(job: tuple[slice | Codes, Evidence, Curves]) -> tuple[slice | Codes, Floats, Codes]:
+        rows, chunk, using = job
+        found = pvalues_of(chunk, score(chunk, using), using)
+        return rows, found, np.count_nonzero(found > alpha, axis=1)
+
+    pvalues, sizes = new_table(query.probabilities.shape, np.float64), np.zeros(len(query), np.intp)
+    for rows, *drawn in (map if score.in_order else spread)(draw, jobs()):
+        pvalues[rows], sizes[rows] = drawn
+    widening, thresholds = sum(widenings), np.max(part_thresholds, axis=0)
+
     reasons, error = judge(query, sizes, novel, calibration, labelled_sets, alpha, moved=moved, power=power)
     covered = labelled_sets[np.arange(len(truth)), truth]
     hits = np.bincount(truth[covered & (truth >= 0)], minlength=len(labels))
@@ -124,6 +133,15 @@ def draw_sets(
     guarantee += describe_confident(error, alpha, is_exact=is_exact)
     confidence, credibility = _confidence_and_credibility(query, calibration, weightings)
     return Sets(pvalues, confidence, credibility, reasons, thresholds, diagnostics, guarantee)
+
+
+def _pvalues(score: Score, keep_top: bool, chunk: Evidence, scores: Floats, using: Curves) -> Floats:
+    pvalues = score.pvalues(using, scores, chunk.probabilities.argmax(axis=1), keep_top=keep_top)
+    if chunk.blank is not None:
+        pvalues[chunk.blank] = 1
+    if chunk.pinned is not None:
+        pvalues[chunk.pinned] = chunk.probabilities[chunk.pinned] > 0
+    return pvalues
 
 
 def _check(calibration: Calibration, options: SetOptions) -> None:
@@ -160,15 +178,18 @@ def _confidence_and_credibility(
 ) -> tuple[Floats, Floats]:
     flat = flat_score(query)
     drops = miscoverage(flat(calibration.evidence[:]), calibration.truth)
+
+    def two_largest(curves: Curves, job: tuple[slice | Codes, Evidence]) -> tuple[slice | Codes, Floats]:
+        rows, scores = job[0], flat(job[1])
+        if len(curves) == 1:
+            return rows, look_up(curves, np.sort(scores, axis=1)[:, :2])
+        return rows, np.sort(look_up(curves, scores), axis=1)[:, :-3:-1]
+
     largest = np.empty((len(query), 2))
     for weighting in weightings:
         curves = weighting.curves(drops, calibration.truth)
-        for rows, chunk in _chunks(query, weighting.rows):
-            scores = flat(chunk)
-            if len(curves) == 1:
-                largest[rows] = look_up(curves, np.sort(scores, axis=1)[:, :2])
-            else:
-                largest[rows] = np.sort(look_up(curves, scores), axis=1)[:, :-3:-1]
+        for rows, found in in_threads(partial(two_largest, curves), _chunks(query, weighting.rows)):
+            largest[rows] = found
     return 1 - largest[:, 1], largest[:, 0].copy()
 
 

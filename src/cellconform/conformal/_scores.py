@@ -41,12 +41,15 @@ class Score:
         It takes the p-values, the scores and the top labels.
     shortcut
         A faster `function` that also takes a ceiling, and returns any value above it for the scores above it.
+    in_order
+        Whether chunks must be scored one after another in this process, as with random draws or a user's function.
     """
 
     function: Callable[[Evidence], Floats]
     is_mass: bool = True
     reshape: Callable[[Floats, Floats, Codes], Floats] | None = None
     shortcut: Callable[[Evidence, float], Floats] | None = None
+    in_order: bool = False
 
     def __call__(self, evidence: Evidence, curves: Curves = ()) -> Floats:
         """The scores. Given the `curves` that they are meant for, they are only as exact as those need."""
@@ -84,16 +87,16 @@ def choose_score(options: SetOptions, hierarchy: Hierarchy, evidence: Evidence) 
         case "flat":
             return flat_score(evidence)
         case "aps":
-            return Score(partial(_aps, stream(options.seed, "aps")))
+            return Score(partial(_aps, stream(options.seed, "aps")), in_order=True)
         case "ontology":
             return _ontology(hierarchy, options)
         case "climb":
             return Score(_Climb(hierarchy.members), reshape=_along_sequence)
         case "rank":
-            return Score(partial(_rank, Growth(hierarchy.members, 1)), reshape=_along_sequence)
+            return Score(partial(_rank, _grower(hierarchy.members, 1)), reshape=_along_sequence)
         case "step":
             return Score(partial(_step, hierarchy.upward_steps()), is_mass=False, reshape=_along_sequence)
-    return Score(partial(_custom, options.method, hierarchy), is_mass=False, reshape=_along_sequence)
+    return Score(partial(_custom, options.method, hierarchy), is_mass=False, reshape=_along_sequence, in_order=True)
 
 
 def _top(chunk: Evidence) -> Codes:
@@ -105,11 +108,27 @@ def _top_first(scores: Floats, chunk: Evidence) -> Floats:
     return scores
 
 
+def _grower(members: Mask, max_terms: int) -> Callable[..., Floats]:
+    """`Growth.entry_priority` for any number of threads. A `Growth` learns as it goes, so each borrows its own."""
+    idle: list[Growth] = []
+
+    def entry_priority(*arguments: Any, **options: Any) -> Floats:
+        try:
+            growth = idle.pop()
+        except IndexError:
+            growth = Growth(members, max_terms)
+        priorities = growth.entry_priority(*arguments, **options)
+        idle.append(growth)
+        return priorities
+
+    return entry_priority
+
+
 def _ontology(hierarchy: Hierarchy, options: SetOptions) -> Score:
-    growth = Growth(hierarchy.members, options.max_terms)
+    entry_priority = _grower(hierarchy.members, options.max_terms)
 
     def scores(chunk: Evidence, ceiling: float = 0) -> Floats:
-        return -growth.entry_priority(chunk.probabilities, _top(chunk), -ceiling, shared=True)
+        return -entry_priority(chunk.probabilities, _top(chunk), -ceiling, shared=True)
 
     if options.coverage != "classwise":
         return Score(scores, reshape=_along_sequence, shortcut=scores)
@@ -117,7 +136,7 @@ def _ontology(hierarchy: Hierarchy, options: SetOptions) -> Score:
     # Growing in the order of the types' own p-values adds only what the shape demands.
     return Score(
         lambda chunk: _top_first(-chunk.probabilities, chunk),
-        reshape=lambda pvalues, _, top: np.minimum(growth.entry_priority(pvalues, top), 1),
+        reshape=lambda pvalues, _, top: np.minimum(entry_priority(pvalues, top), 1),
     )
 
 
@@ -171,8 +190,8 @@ def _aps(rng: np.random.Generator, chunk: Evidence) -> Floats:
     return _top_first(rng.random((len(chunk), 1)) * chunk.probabilities - _mass_up_to(chunk), chunk)
 
 
-def _rank(growth: Growth, chunk: Evidence) -> Floats:
-    return -growth.entry_priority(_mass_up_to(chunk), _top(chunk))
+def _rank(entry_priority: Callable[..., Floats], chunk: Evidence) -> Floats:
+    return -entry_priority(_mass_up_to(chunk), _top(chunk))
 
 
 def _step(upward_steps: Codes, chunk: Evidence) -> Floats:
