@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array
-from .._sparse import per_entry, with_data
+from .._sparse import add_columns, per_entry, with_data
 
 _MOST_MOLECULES = 1e8  # in a cell
 _SHALLOW = 0.8  # of the reference's depth
@@ -64,7 +64,9 @@ def thinning_rates(n_cells: int, reference: Array, query: Array, rng: np.random.
 
 def thin(counts: sparse.csr_array, rates: Array, rng: np.random.Generator) -> sparse.csr_array:
     """The same cells with each molecule kept at its cell's rate."""
-    counts = counts.sorted_indices()  # so that the draws do not depend on the order of the genes
+    # Sorted, so that the draws do not depend on the order of the genes. A stored zero keeps its place, and its draw.
+    width = counts.shape[1]
+    counts = add_columns(with_data(counts, np.maximum(counts.data, 1e-30)), np.arange(width), width)[0]
     molecules = np.floor(counts.data + rng.random(counts.nnz, dtype=np.float32).astype(np.float64)).astype(np.int64)
     return with_data(counts, rng.binomial(molecules, per_entry(counts, rates)))
 

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from .._arrays import Array
 from .._sparse import group_sums, with_data
+from .._threads import in_threads
 from ._cells import ReferenceCells
 
 _SURE_TO_SHOW = 8  # cells in which a gene is expected; chance leaves it out of them all once in 3,000 times
@@ -14,6 +15,7 @@ _GAPS = 0.1  # the share of such genes that a sample must lack
 _STRAY = 0.02  # the share of a sample's entries that may lie outside its panel
 _MOST_PANELS = 12
 _REFERENCE_CELLS = 1500
+_ROWS_AT_ONCE = 2000
 
 
 class Panels(NamedTuple):
@@ -38,8 +40,7 @@ def find_panels(counts: sparse.csr_array, batches: Array, n_batches: int, refere
     panels: list[Array] = []
     of_batch = np.zeros(n_batches, np.intp)
     for batch in np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]:
-        shown = _shown(counts if len(rows := np.flatnonzero(batches == batch)) == len(batches) else counts[rows])
-        cells, due = group_sums(shown, np.zeros(len(rows), np.intp), 1)[0], usual * worth[batch] >= _SURE_TO_SHOW
+        cells, due = _n_showing(counts, np.flatnonzero(batches == batch)), usual * worth[batch] >= _SURE_TO_SHOW
         lacks = due & (cells == 0)
         own = cells > 0 if lacks.sum() > max(_GAPS * due.sum(), 2) else np.ones(len(due), dtype=bool)
         misfits = [
@@ -51,6 +52,12 @@ def find_panels(counts: sparse.csr_array, batches: Array, n_batches: int, refere
             misfits.append(0)
         of_batch[batch] = np.argmin(misfits)
     return Panels(np.array(panels or [np.ones(len(usual), dtype=bool)]), of_batch)
+
+
+def _n_showing(counts: sparse.csr_array, rows: Array) -> Array:
+    """For each gene, how many of these cells show it."""
+    parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+    return np.sum(list(in_threads(lambda part: group_sums(_shown(counts[part]), 0 * part, 1)[0], parts)), axis=0)
 
 
 def _shown(counts: sparse.csr_array) -> sparse.csr_array:

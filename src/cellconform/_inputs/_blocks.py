@@ -17,10 +17,10 @@ def as_csr(block: Block) -> sparse.csr_array:
     if sparse.issparse(block):
         data, indices, indptr = block.data, block.indices, block.indptr
     else:
-        stored = block != 0
-        data = block[stored]
-        indices = np.broadcast_to(np.arange(block.shape[1], dtype=np.int32), block.shape)[stored]
-        indptr = np.concatenate([[0], np.cumsum(np.count_nonzero(stored, axis=1))])
+        flat, starts = block.ravel(), np.arange(len(block) + 1) * block.shape[1]
+        stored = np.flatnonzero(flat != 0)
+        data, indptr = flat.take(stored), stored.searchsorted(starts)
+        indices = stored - np.repeat(starts[:-1], np.diff(indptr))
     return wrap_csr(data.astype(np.float32, copy=False), indices, indptr, block.shape[1])
 
 

@@ -21,6 +21,7 @@ class DaskMatrix(Matrix):
     """A dask array of dense, CSR or CSC blocks of any size."""
 
     in_memory = False
+    is_dense = False  # whatever its blocks are, since each take computes whole ones
 
     def __init__(self, source: Any) -> None:
         super().__init__(source)

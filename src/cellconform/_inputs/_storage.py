@@ -38,6 +38,11 @@ class Matrix:
         """Start and stop of each chunk. They depend on the shape alone."""
         return list(pairwise([*range(0, self.shape[0], self.chunk_rows), self.shape[0]]))
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether rows come with their zeros, and are best taken a few at a time."""
+        return not hasattr(self.source, "format")
+
     def read(self, start: int, stop: int) -> Block:
         """Consecutive rows, which may share memory with the source."""
         return slice_rows(self.source, start, stop)

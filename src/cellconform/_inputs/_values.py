@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._sparse import wrap_csr
-from ._blocks import Block, as_csr
+from .._threads import in_threads
+from ._blocks import Block, as_csr, join
 from ._genes import Genes
 from ._ladder import LARGEST_LN
 from ._mixtures import second_scale
@@ -19,6 +20,7 @@ from ._recognise import negative_share, recognise
 from ._scale import FEATURES, SCALED, WIDEST_FEATURE_TABLE, Kind, Scale, without_offset
 from ._storage import Matrix
 
+DENSE_VALUES = 2**22
 R_MISSING = -(2**31)  # NA in an integer matrix
 WAY_OUT = "Keep counts or log-normalised values in a layer or in .raw, and point to them with `layer` or `use_raw`."
 
@@ -145,9 +147,15 @@ class Values:
 
     def rows(self, rows: NDArray[np.intp]) -> Block:
         """A copy of these rows, given in ascending order; if sparse, with sorted indices and no stored zeros."""
-        block = self.matrix.take(np.asarray(rows)) if len(rows) else np.zeros((0, self.matrix.shape[1]), np.float32)
+        matrix, rows, reader = self.matrix, np.asarray(rows), self.reader
+
+        def read(some: NDArray[np.intp]) -> Block:
+            return reader.convert(matrix.take(some) if len(some) else np.zeros((0, matrix.shape[1]), np.float32))
+
+        # Dense counts shrink many times over as they are converted, so only some are held at once.
+        n_parts = len(rows) * matrix.shape[1] // DENSE_VALUES * (matrix.is_dense and self.is_expression) + 1
         try:
-            block = self.reader.convert(block)
+            block = join(list(in_threads(read, np.array_split(rows, n_parts))), 0)
         except UnusableValuesError as error:
             self.refuse(error)
         if self.is_expression:

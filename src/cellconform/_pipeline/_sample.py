@@ -10,7 +10,7 @@ from .._arrays import Array
 from .._features import depths_of, logged, on_genes, read_rows
 from .._inputs import Values
 from .._random import stream
-from .._sparse import group_sums, product
+from .._sparse import group_sums, per_entry, product
 from .._threads import in_threads
 from ..classifiers import TrainedClassifier
 
@@ -20,7 +20,7 @@ _MOST_SCREENED = 400_000  # where nearly all are empty droplets
 _ODD_SHARE = 0.03
 _PRIOR_CELLS = 10
 _FULL_WORTH = 0.1  # of the depth of a good cell
-_ROWS_AT_ONCE = 1000
+_ENTRIES_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def screen_query(
     def read(n_cells: int) -> Screen:
         priority = np.argsort(order[:n_cells])
         rows = order[priority]
-        block = on_genes(read_rows(values, rows), columns, n_genes)
+        block = on_genes(read_rows(values, rows), columns, n_genes, overwrite=True)
         return Screen(block, batches[rows], priority, rng.random(len(rows)))
 
     screen = read(_SCREENED_CELLS)
@@ -98,16 +98,19 @@ def oddest(screen: Screen, rows: Array, sample: Any, trained: TrainedClassifier)
 
     def surprise(part: Array) -> Array:
         cells = logged(screen.values[part], trained.space.total)
-        lengths, seen = np.diff(cells.indptr), np.maximum(cells.data, np.float32(1e-9))
-        expected = log_rates.ravel().take(
-            np.repeat(product(cells, by_gene).argmax(axis=1) * cells.shape[1], lengths) + cells.indices
-        )
+        starts = (product(cells, by_gene).argmax(axis=1) * cells.shape[1]).astype(np.int32)
+        expected = log_rates.ravel().take(np.repeat(starts, np.diff(cells.indptr)) + cells.indices)
+        expected += per_entry(cells, np.log(np.maximum(cells.sum(axis=1), 1e-9)) + 1)
         # The leading term of each gene's Poisson deviance, cubed so that a few strong genes outweigh many weak ones.
-        cells.data = (seen * (np.log(seen / np.repeat(cells.sum(axis=1), lengths)) - expected - 1)).clip(0, 15)
-        cells.data *= cells.data**2
+        deviance = np.log(np.maximum(cells.data, np.float32(1e-9)))
+        deviance -= expected
+        deviance *= cells.data
+        np.clip(deviance, 0, 15, out=deviance)
+        np.multiply(deviance, np.square(deviance, out=expected), out=cells.data)
         return np.log(cells.sum(axis=1) + 1)
 
-    scores = np.concatenate(list(in_threads(surprise, np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1))))
+    parts = np.array_split(rows, len(rows) * sample.nnz // (len(top) * _ENTRIES_AT_ONCE) + 1)
+    scores = np.concatenate(list(in_threads(surprise, parts)))
     depths = np.log(screen.depths[rows])
     design = np.vander(depths - depths.mean(), 3)
     excess = scores - design @ np.linalg.lstsq(design, scores)[0]

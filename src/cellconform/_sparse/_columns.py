@@ -13,11 +13,13 @@ _BINS = 32  # for the columns that go nowhere; with one, each addition would wai
 _DAMAGED = "A sparse matrix is damaged: it has values outside its columns."
 
 
-def move_columns(block: sparse.csr_array, places: Array, width: int) -> sparse.csr_array:
+def move_columns(block: sparse.csr_array, places: Array, width: int, *, overwrite: bool = False) -> sparse.csr_array:
     """The entries, in their order, with each column at its place below `width`, or dropped if that is -1."""
-    data, indices, indptr = _room(block.nnz + 1, block.shape[0])
+    old = buffers(block)
+    data, indices, indptr = _room(0 if overwrite else block.nnz, block.shape[0])
+    data, indices = old[:2] if overwrite else (data, indices)
     targets = np.append(places, width).astype(np.int32)  # the last is for indices outside the matrix
-    run(_move, *buffers(block), data, indices, indptr, targets, block.shape[0], len(places))
+    run(_move, *old, data, indices, indptr, targets, block.shape[0], len(places))
     if indices[: indptr[-1]].max(initial=-1) == width:
         raise ValueError(_DAMAGED)
     return wrap_csr(data[: indptr[-1]], indices[: indptr[-1]], indptr, width)
