@@ -1,5 +1,7 @@
 """References from bulk and pseudobulk profiles."""
 
+from pathlib import Path
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -59,6 +61,8 @@ def test_every_form_gives_the_profiles_back(table, form):
         (lambda table: table.sub(table.mean(axis=1), axis=0), {}, "scaled or centred"),
         (lambda table: table.assign(empty=0.0), {}, "all zeros"),
         (lambda table: table.assign(note="x"), {}, "hold text"),
+        (lambda table: table.astype(object).replace(table.iloc[3, 0], "#DIV/0!"), {}, "has '#DIV/0!' for"),
+        (lambda table: table.map(lambda value: f"{value:.2f}".replace(".", ",")), {}, "decimal point"),
         (lambda table: table, {"log_base": 2}, "not logarithms"),
         (lambda table: table, {"labels": ["a", "b"]}, "each of the 6"),
         (lambda table: "absent.csv", {}, "Cannot read"),
@@ -67,6 +71,16 @@ def test_every_form_gives_the_profiles_back(table, form):
 def test_refusals(table, change, options, message):
     with pytest.raises(ValueError, match=message):
         cc.references.from_profiles(change(table), **options)
+
+
+@pytest.mark.parametrize(("separator", "end"), [(";", ""), ("\t", ""), (",", ","), (", ", "")])
+def test_a_file_as_spreadsheets_save_it(table, separator, end):
+    table = table.round(2)
+    rows = [["gene", *(f'"{name} "' for name in table)], *table.astype(str).itertuples()]
+    Path("table.csv").write_text("".join(separator.join(row) + end + "\n" for row in rows))
+    found, expected = (cc.references.from_profiles(given) for given in ("table.csv", table))
+    assert found.obs.equals(expected.obs)
+    assert found.to_df().equals(expected.to_df())
 
 
 @pytest.mark.parametrize("each", [1, 4])

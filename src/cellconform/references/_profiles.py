@@ -22,6 +22,8 @@ _DEPTH = 5000  # `annotate` thins the cells to a shallower query's depth
 _GAMMA_SHAPE = 2  # of the factor by which a gene's rate in one cell differs from the profile
 _LARGEST_LOG = 25
 _LARGEST_LN = np.log1p(1e4)  # Seurat and scanpy take natural logarithms of counts per 10,000
+_NUMERAL = r"[-+]?\d[\d\s.,]*(?:[eE][-+]?\d+)?"
+_LAYOUT = "The first line must name the profiles, and each other line start with a gene."
 _REPEAT = re.compile(r"\.\d+$")  # pandas and R read a second column "B" as "B.1"
 
 
@@ -127,16 +129,28 @@ def _as_frame(table: object) -> pd.DataFrame:
         raise ValueError(f"table must be a DataFrame, its path or an AnnData, not a {type(table).__name__}.")
     path = Path(table).expanduser()
     try:
-        return pd.read_csv(path, sep="\t" if {".tsv", ".txt"} & set(path.suffixes) else ",", index_col=0)
+        # Names often hold commas, so those come last.
+        separator = next((mark for mark in "\t;" if pd.read_csv(path, sep=mark, nrows=0).shape[1] > 1), ",")
+        found = pd.read_csv(path, sep=separator, index_col=0, skipinitialspace=True)
     except (OSError, ValueError) as error:
-        raise ValueError(f"Cannot read {str(table)!r} as a CSV or TSV table: {error}") from error
+        raise ValueError(f"Cannot read {str(table)!r} as a CSV or TSV table. {_LAYOUT} {error}") from error
+    return found.loc[:, found.notna().any() | ~found.columns.str.startswith("Unnamed: ")].rename(columns=str.strip)
 
 
 def _numbers_and_genes(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Columns of text before the first profile describe the genes."""
     is_number = np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes], dtype=bool)
+    for name, column in table.loc[:, ~is_number].items():
+        # A profile with one slip must not pass for a description.
+        texts = column.dropna().astype(str)
+        slips = texts[pd.to_numeric(texts, errors="coerce").isna()]
+        if len(slips) and texts.str.fullmatch(_NUMERAL).mean() > 0.5:
+            raise ValueError(
+                f"The profile {name!r} has {slips.iloc[0]!r} for {slips.index[0]!r}. Numbers need a decimal point and "
+                f"no marks between thousands. {_LAYOUT}"
+            )
     if not is_number.any():
-        raise ValueError(f"The table has no column of numbers, only {listing(table.columns, 3)}. Check its separator.")
+        raise ValueError(f"The table has no column of numbers, only {listing(table.columns, 3)}. {_LAYOUT}")
     first = int(is_number.argmax())
     if not is_number[first:].all():
         raise ValueError(f"The profiles {listing(table.columns[first:][~is_number[first:]])} hold text, not numbers.")
