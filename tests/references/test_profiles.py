@@ -61,7 +61,7 @@ def test_every_form_gives_the_profiles_back(table, form):
         (lambda table: table.sub(table.mean(axis=1), axis=0), {}, "scaled or centred"),
         (lambda table: table.assign(empty=0.0), {}, "all zeros"),
         (lambda table: table.assign(note="x"), {}, "hold text"),
-        (lambda table: table.astype(object).replace(table.iloc[3, 0], "#DIV/0!"), {}, "has '#DIV/0!' for"),
+        (lambda table: table.astype(str).replace(str(table.iloc[3, 0]), "#DIV/0!"), {}, "has '#DIV/0!' for"),
         (lambda table: table.map(lambda value: f"{value:.2f}".replace(".", ",")), {}, "decimal point"),
         (lambda table: table, {"log_base": 2}, "not logarithms"),
         (lambda table: table, {"labels": ["a", "b"]}, "each of the 6"),
