@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from scipy import sparse
 
 import cellconform as cc
-from cellconform._studies import Pool, completed
+from cellconform._studies import Pool, completed, parted
 from cellconform.cli import main
 
 CD4, CD8, NK, B, CLASSICAL, OTHER = cc.datasets.toy().obs["cell_type"].cat.categories
@@ -199,3 +199,34 @@ def test_labels_with_unrelated_terms_stay_apart_however_alike():
     assert len(cc.tl.fit([first, second], "cell_type").labels) == 6
     terms = {"x": "natural killer cell", "y": "gamma-delta T cell"}
     assert {"x", "y"} < set(cc.tl.fit([first, second], "cell_type", terms=terms).labels)
+
+
+@pytest.mark.parametrize("broad", ["Monocytes", "cluster 9"])
+def test_a_label_that_is_mostly_one_type_is_still_the_parent_of_both(broad):
+    coarse, fine = study(11, n_cells=1500), study(12, names={CLASSICAL: "Mono_CD14", OTHER: "Mo2"})
+    labels = coarse.obs["cell_type"]
+    coarse = coarse[(labels != OTHER) | ((labels == OTHER).cumsum() <= (labels == CLASSICAL).sum() // 4)].copy()
+    coarse.obs["cell_type"] = coarse.obs["cell_type"].replace({CLASSICAL: broad, OTHER: broad})
+    table = cc.get.merged_labels(cc.tl.fit([coarse, fine], "cell_type"))
+    moved = table[table["label"] == broad].set_index("becomes")["n_cells"]
+    assert (moved / moved.sum()).to_dict() == pytest.approx({"Mono_CD14": 0.8, "Mo2": 0.2}, abs=0.1)
+
+
+def test_a_file_that_spells_its_types_in_two_ways_holds_two_studies():
+    shouted = {name: name.upper() for name in SHORT} | {NK: "x"}
+    joined = ad.concat([study(11, names=shouted), study(13, names={NK: "y"})], index_unique="-")
+    assert len(cc.tl.fit([joined, study(12)], "cell_type").labels) == 6
+
+
+def test_slips_of_spelling_do_not_part_a_study():
+    cells = cc.datasets.toy(1500)
+    types = cells.obs["cell_type"].cat.codes.to_numpy()
+    pool = Pool(sparse.csr_array(cells.X), np.zeros(1500, int), np.ones((1, cells.n_vars), bool))
+    assert not parted(pool, 2 * types + np.arange(1500) % 2, np.arange(12) // 2).studies.any()
+
+
+def test_a_type_that_one_study_names_keeps_its_cells_beside_large_studies():
+    fine = study(11, n_cells=4000)
+    model = cc.tl.fit([fine, *(study(seed, names=SHORT, n_cells=3500) for seed in (12, 13))], "cell_type")
+    kept = cc.get.merged_labels(model).query("study == 'reference 1'")["n_cells"].sum()
+    assert kept > 0.9 * fine.n_obs

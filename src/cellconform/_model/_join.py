@@ -19,6 +19,7 @@ from ._split import pooled_budget, split
 from ._study import Study
 from ._vocabulary import merge_labels
 
+_SURPLUS = 2  # drawn over what trains, so that a type which only one study names keeps enough cells
 _FEWEST_STUDIES = 3  # to be held out in turn
 
 
@@ -47,7 +48,7 @@ def join_studies(studies: list[Study], settings: Settings, ontology: Any) -> Gat
     """An even sample of the studies, with one list of labels and one of genes."""
     rng, values = stream(settings.seed, "studies"), _on_one_footing(studies)
     genes, places = common_genes([study.name for study in studies], values)
-    budget = pooled_budget(settings, max(len(study.labels) for study in studies))
+    budget = _SURPLUS * pooled_budget(settings, max(len(study.labels) for study in studies))
     pool, rows = _pooled(studies, values, places, len(genes), budget, rng)
     pairs, of_cell = _numbered(pool, rows, [study.codes for study in studies])
     (study_of_batch, _), batches = _numbered(pool, rows, [study.batches for study in studies])

@@ -10,7 +10,7 @@ import pandas as pd
 from .._arrays import Array
 from .._inputs import PLACEHOLDER, natural_order
 from .._messages import quiet
-from .._studies import Kinship, Pool, merge_by_expression
+from .._studies import Kinship, Pool, merge_by_expression, parted
 from ..ontology import SUGGESTED, adds_words, build_hierarchy, nested_labels, spelling_key, whole_terms, within_terms
 from ._merged import EXPRESSION, KEPT, SPELLING, TERM
 
@@ -34,6 +34,7 @@ def merge_labels(entries: pd.DataFrame, pool: Pool, of_cell: Array, ontology: An
     # Cluster 3 of one study is not that of another.
     is_local = [bool(_NUMBERED.fullmatch(text) or PLACEHOLDER.fullmatch(text)) for text in texts]
     spelled = _codes([(row,) if is_local[row] else spelling_key(text) for row, text in enumerate(texts)])
+    pool = parted(pool, of_cell, spelled)
     heads = _leaders(spelled, sizes, entries["term"] != "")
     names, given = _distinct_names(entries, heads), _given_terms(entries, heads)
     ids, whole, kinship = _kinship(names, ontology, SUGGESTED if suggested else given or None)
@@ -96,13 +97,12 @@ def _kinship(names: list[str], ontology: Any, terms: Any) -> tuple[list[str], li
     """Each name's term, the terms that are not broader than their names, and what follows from them."""
     by_words = adds_words(names)
     if isinstance(ontology, list | tuple) or (isinstance(ontology, str) and ontology == "learned"):
-        return [""] * len(names), [""] * len(names), Kinship(by_words, *[np.zeros_like(by_words)] * 2)
+        return [""] * len(names), [""] * len(names), Kinship(by_words, np.zeros_like(by_words))
     with quiet():
         hierarchy = build_hierarchy(names, ontology=ontology, terms=terms)
     whole, under, within = whole_terms(hierarchy), nested_labels(hierarchy), within_terms(hierarchy)
     terms = np.array(hierarchy.term_table["name"])
     same = (terms != "") & (terms == terms[:, None])
-    # A guessed term is at worst too broad, so it still tells labels apart, and is a hint only if none lies under it.
+    # A guessed term is at worst too broad, so it still tells labels apart.
     apart = (terms != "") & (terms != "")[:, None] & ~same & ~within & ~within.T
-    hinted = same & ~(within & ~same).any(axis=1)
-    return terms.tolist(), whole, Kinship(under | by_words & ~apart & ~under.T, apart, hinted)
+    return terms.tolist(), whole, Kinship(under | by_words & ~apart & ~under.T, apart)

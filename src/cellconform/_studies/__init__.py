@@ -5,5 +5,6 @@ from ._detect import find_studies
 from ._merge import Kinship, merge_by_expression
 from ._pool import Pool, repeated_cells
 from ._refine import refined
+from ._spellings import parted
 
-__all__ = ["Kinship", "Pool", "completed", "find_studies", "merge_by_expression", "refined", "repeated_cells"]
+__all__ = ["Kinship", "Pool", "completed", "find_studies", "merge_by_expression", "parted", "refined", "repeated_cells"]

@@ -25,11 +25,6 @@ class Side(NamedTuple):
     types: Array
     means: Array
 
-    @property
-    def summary(self) -> "Side":
-        """The same without the cells' values."""
-        return self._replace(cells=np.empty(0))
-
 
 @dataclass(frozen=True, eq=False)
 class Pool:
@@ -94,6 +89,12 @@ class _Scaled(NamedTuple):
 
 def _dense(block: Any) -> Array:
     return block.toarray() if sparse.issparse(block) else block
+
+
+def compact(sides: list[Side]) -> list[Side]:
+    """The sides in as few dimensions as keep their means whole."""
+    axes = np.linalg.qr(np.vstack([side.means for side in sides]).T).Q.astype(np.float32)
+    return [side._replace(cells=side.cells @ axes, means=side.means @ axes) for side in sides]
 
 
 def origins(sides: list[Side], kinds: list[Array]) -> list[Array]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from .._arrays import Array, group_means, one_hot, principal_axes, squares, unit
+from .._arrays import Array, group_means, one_hot, principal_axes, softmax, squares, unit
 from .._features import ReferenceCells, fit_space
 
 _AXES = 20
@@ -12,9 +12,8 @@ _FEWEST = 5  # cells of a finer label, of a group that is judged as one, and of 
 _OUTLYING = 4  # standard deviations from a finer type, more than a change of study explains
 _NOTABLE, _NEARLY_ALL = 0.3, 0.7  # shares of a group of cells that a finer type accounts for
 _REMAINING = 0.15  # the least share of its cells with which a broad label remains
-_OWN_LINEAGE = 10  # how much more the cells in question say about a batch's effect on them than other types do
 _ACROSS_BATCHES = 1.5  # the temperature of discriminants that are applied to other batches than their own
-_FEW_CELLS = 20  # with which a type's mean in a batch gets half its weight
+_STEPS = 5  # of aligning batches with the finer types
 
 
 def refined(cells: ReferenceCells, under: Array, rng: np.random.Generator, *, is_embedding: bool) -> Array:
@@ -34,15 +33,16 @@ def refined(cells: ReferenceCells, under: Array, rng: np.random.Generator, *, is
         is_unsplit = (n_fine[batches] == 0) & (n_fine[n_broad == 0] > 1).any()
         kinds, codes = np.unique(labels[is_fine], return_inverse=True)
         nearest, fits = np.zeros(len(labels), np.intp), np.zeros(len(labels), dtype=bool)
+        effects = _batch_effects(scaled, labels, batches)
         for unsplit in True, False:
             if not len(rows := np.flatnonzero(is_broad & (is_unsplit == unsplit))):
                 continue
-            # Only then are the broad and the fine cells the same population, which shows their batches' effects.
-            effects = _batch_effects(scaled, np.where(is_fine & unsplit, broad, labels), batches, broad)
             both = np.concatenate([rows, np.flatnonzero(is_fine)])
             family = scaled[both] - effects[batches[both]]
             family = family @ principal_axes(family, min(_AXES, len(both) // 10 + 1), rng)
-            nearest[rows], fits[rows] = _place(family[: len(rows)], family[len(rows) :], codes, unsplit, rng)
+            nearest[rows], fits[rows] = _place(
+                family[: len(rows)], family[len(rows) :], codes, batches[rows], unsplit, rng
+            )
         n_left = np.count_nonzero(is_broad & ~fits)
         if n_left < min(max(_FEWEST, _REMAINING * is_broad.sum()), fits.sum()):
             fits = is_broad
@@ -55,26 +55,31 @@ def _n_labels(batches: Array, labels: Array, among: Array) -> Array:
     return np.bincount(np.unique([batches[among], labels[among]], axis=1)[0], minlength=batches.max() + 1)
 
 
-def _batch_effects(scaled: Array, labels: Array, batches: Array, lineage: int) -> Array:
+def _batch_effects(scaled: Array, labels: Array, batches: Array) -> Array:
     """Batches by genes: least squares for the mean of a type in a batch as the sum of an effect of each."""
     pairs, codes, sizes = np.unique([batches, labels], axis=1, return_inverse=True, return_counts=True)
     n_batches = batches.max() + 1
-    weights = sizes / (sizes + _FEW_CELLS) * np.where(pairs[1] == lineage, _OWN_LINEAGE, 1)
     design = sparse.hstack([one_hot(pairs[0], n_batches), one_hot(pairs[1], labels.max() + 1)], format="csr")
-    weighted = design.T.multiply(weights).tocsr()
+    weighted = design.T.multiply(np.sqrt(sizes)).tocsr()
     # What could be the effect of either goes to the type.
     penalty = sparse.diags_array(np.where(np.arange(design.shape[1]) < n_batches, 1e-2, 1e-5))
     means = group_means(scaled, one_hot(codes.ravel(), len(sizes)))
     return splu((weighted @ design + penalty).tocsc()).solve(weighted @ means)[:n_batches].astype(np.float32)
 
 
-def _place(own: Array, known: Array, codes: Array, unsplit: bool, rng: np.random.Generator) -> tuple[Array, Array]:
+def _place(
+    own: Array, known: Array, codes: Array, batches: Array, unsplit: bool, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """The finer type of each of the broad label's cells by linear discriminants, and whether the cell fits it."""
     sizes = np.bincount(codes)
     means = group_means(known, one_hot(codes, len(sizes)))
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((known - means[codes]).T)))
     whiten = axes / np.sqrt(variances + variances.mean() * len(variances) / len(known) + 1e-12)
     own, known, means = own @ whiten, known @ whiten, means @ whiten
+    # Only unsplit cells are known to be of these types, in whatever shares, so that their misfit is their batch's.
+    for _ in range(_STEPS * unsplit):
+        misfits = own - softmax(own @ means.T - squares(means) / 2 + np.log(sizes)) @ means
+        own = own - group_means(misfits, one_hot(batches, batches.max() + 1))[batches]
     # A type is drawn by its probability. The likeliest would make the types look more distinct than they are.
     logits = (cells @ means.T - squares(means) / 2 + np.log(sizes) for cells in (own, known))
     temperature = _ACROSS_BATCHES if unsplit else 1
