@@ -84,6 +84,22 @@ def test_expression_confirms_a_doubtful_reading_and_withdraws_a_misplaced_one():
     assert found([[0, 5, 0.2], *myeloid[1:], *glial, [5, 0, 2.1]]) == ("", "")
 
 
+def test_a_label_takes_the_term_of_those_that_start_and_look_like_it():
+    labels = ["Oligo Qzx Wvy", "Oligo progenitor Qzx", "Oligo 1", "Oligo 2", "astrocyte", "neuron", "monocyte"]
+    alike, others = [[5, 0, 0.1 * n] for n in range(4)], [[2, 0, 3], [2, 0, -3], [0, 9, 0]]
+    assert name_beside(labels[0], labels[1:]) == ""
+    names = build_hierarchy(labels, profiles=alike + others).term_table["name"]
+    assert names[0] == "oligodendrocyte" != names[1]
+    assert build_hierarchy(labels, profiles=[[0, 9, 0.1], *alike[1:], *others]).term_table["name"][0] == ""
+
+
+def test_adjectives_alone_give_a_term_only_if_expression_agrees():
+    labels = ["CD8+ Naive Cytotoxic", "CD8+ Cytotoxic T", "CD4 Memory T", "CD4 Naive T", "B cell", "monocyte"]
+    profiles = [[5, 0, 0], [5, 0, 1], [5, 0, -1], [5, 0, -2], [0, 5, 0], [0, 0, 9]]
+    assert name_beside(labels[0], labels[1:]) == ""
+    assert "T cell" in build_hierarchy(labels, profiles=profiles).term_table["name"][0]
+
+
 def test_suggested_accepts_what_is_left_and_is_refused_where_nothing_suggests():
     table = match([*BLOOD, "Mk", "cluster 7"], terms="suggested").set_index("label")
     assert table.loc["Mk", ["name", "matched_by"]].tolist() == ["megakaryocyte", "suggestion"]

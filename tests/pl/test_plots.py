@@ -154,6 +154,15 @@ def test_reviewed_cells_do_not_count_towards_coverage():
     assert "50.0% overall" in cc.pl.coverage(adata, "truth").get_title()
 
 
+@pytest.mark.parametrize("plot", [cc.pl.coverage, cc.pl.confusion])
+def test_a_title_tells_apart_the_types_that_the_reference_lacks(plot):
+    adata = annotated(["B"] * 4)
+    adata.obs["truth"] = ["B", "B cells, naive", "mast", "mast"]
+    title = plot(adata, "truth").get_title()
+    assert "(25.0% " in title
+    assert "100.0% for the reference's types" in title
+
+
 def test_a_palette_in_uns_is_followed():
     adata = annotated(["B", "B"])
     adata.uns["conformal_label_colors"] = ["#123456"]

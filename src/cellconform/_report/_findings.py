@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._messages import listing
-from .._results import GUARANTEED, Result, coverage_basis, keys
+from .._results import GUARANTEED, Result, coverage_basis, keys, percent
 
 _LEAST_NAMED, _MOST_NAMED = 4, 6
 
@@ -30,7 +30,9 @@ def findings(result: Result) -> list[str]:
         shared = "" if genes is None else f" The two share {genes:,} genes or features."
         sentences.append(f"The reference says little about most cells, so their likeliest labels are guesses.{shared}")
     if novel.any():
-        sentences.append(f"{novel.mean():.1%} are unlike anything in the reference (novel), and deserve a look.")
+        sentences.append(
+            f"{novel.sum():,} cells ({percent(novel.mean())}) are novel: unlike anything in the reference."
+        )
     return sentences
 
 
@@ -56,6 +58,6 @@ def trust(result: Result) -> list[str]:
         sentences.append(f"An estimated {error:.0%} of the confident cells are wrong.")
     if weak := diagnostics["under_covered"]:
         sentences.append(f"Among test cells, these types were missed more often: {listing(weak)}.")
-    if rare := diagnostics["too_rare"]:
+    if rare := [label for label in diagnostics["too_rare"] if label not in weak]:
         sentences.append(f"These types had too few test cells to tell: {listing(rare)}.")
     return sentences

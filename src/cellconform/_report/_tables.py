@@ -67,7 +67,10 @@ def by_type(
         "Predicted cells": _formatted(padded(np.bincount(predicted[kept], minlength=n_labels)), ",.0f"),
         "Of them confident": _formatted(means(predicted[kept], status[kept] == keys.CONFIDENT), ".0%"),
         "Share": _formatted(composition["estimate"], ".1%"),
-        "Limits": [f"{row.lower:.1%} to {row.upper:.1%}" for row in composition.itertuples()],
+        "Limits": [
+            "exact" if row.lower == row.upper else f"{row.lower:.1%} to {row.upper:.1%}"
+            for row in composition.itertuples()
+        ],
         "Test cells in the reference": _formatted(padded(result.diagnostics["calibration_counts"]), ",.0f"),
         "Of them covered": _formatted(padded(result.diagnostics["calibration_coverage"]), ".0%"),
     }

@@ -60,11 +60,11 @@ def _about(share: float) -> str:
 
 def _caution(result: Result) -> str:
     """The types that the rate may not hold for."""
-    diagnostics, cautions = result.diagnostics, []
-    if missed := diagnostics["under_covered"]:
-        coverage = dict(zip(result.labels, diagnostics["calibration_coverage"], strict=True))
-        cautions.append(f"Often missed: {listing(sorted(missed, key=coverage.__getitem__), _MOST_NAMED)}.")
-    if rare := diagnostics["too_rare"]:
-        where = "among the labelled cells" if result.calibration.from_query else "in the reference"
-        cautions.append(f"Too rare {where} to be sure of: {listing(rare, _MOST_NAMED)}.")
-    return " ".join(cautions)
+    diagnostics = result.diagnostics
+    coverage = dict(zip(result.labels, diagnostics["calibration_coverage"], strict=True))
+    rare = diagnostics["too_rare"]
+    missed = sorted((label for label in diagnostics["under_covered"] if label not in rare), key=coverage.__getitem__)
+    where = "among the labelled cells" if result.calibration.from_query else "in the reference"
+    cautions = {"Often missed": missed, f"Too rare {where} to be sure of": rare}
+    most = 1 if missed and rare else _MOST_NAMED
+    return " ".join(f"{what}: {listing(labels, most)}." for what, labels in cautions.items() if labels)

@@ -54,7 +54,23 @@ def guess(labels: Sequence[str], vocabulary: Vocabulary, settled: Sequence[str])
             shared = frozenset.intersection(*map(vocabulary.above, filter(None, meant))) if is_read else frozenset()
             found = Guess(_lowest(shared, vocabulary), "", found.suggestions)
         guesses.append(found)
-    return guesses
+    return _with_namesakes(labels, guesses, vocabulary)
+
+
+def _with_namesakes(labels: Sequence[str], guesses: Sequence[Guess], vocabulary: Vocabulary) -> list[Guess]:
+    """Let a label that cannot be read probably be what all that start alike are: "Sst Hspe" as "Sst Myh8" is."""
+    spelled = [words(label) or [""] for label in labels]
+    families = defaultdict(list)
+    for own, found in zip(spelled, guesses, strict=True):
+        if found.safe:
+            families[own[0]].append(vocabulary.above(found.safe))
+    shared = {first: _lowest(frozenset.intersection(*of), vocabulary) for first, of in families.items() if len(of) > 1}
+    return [
+        found
+        if found.safe or found.probable or _alternatives(label) or any(map(_OTHER_TYPE.fullmatch, own))
+        else found._replace(probable=shared.get(own[0], ""))
+        for label, own, found in zip(labels, spelled, guesses, strict=True)
+    ]
 
 
 def _alternatives(label: str) -> list[str]:
@@ -68,13 +84,19 @@ def _guess_one(label: str, candidates: Candidates, vocabulary: Vocabulary) -> Gu
     ranked = [candidates.terms[place] for place in np.argsort(-chances, kind="stable") if chances[place] >= _POSSIBLE]
     if not ranked or not vocabulary.is_ontology:
         return Guess("", "", ranked)
-    held = _held(label, candidates, vocabulary)
+    # Where a label has another word in place of a name's noun, their shared adjective needs expression to agree.
+    has_head = np.logical_not(candidates.features["another word for the head"])
+    held, held_loosely = (_held(label, candidates, vocabulary, counted) for counted in (has_head, True))
     near = set(ranked[: np.count_nonzero(chances >= _LIKELY)])
     for _ in range(_MOST_STEPS):
         near |= {parent for below in near for parent in vocabulary.parents[below]}
     beyond_doubt, sure, probable = (
-        _lowest({term for term in near if held[term] >= least}, vocabulary)
-        for least in (max(_SURE, _NEARLY_ALL * chances.sum()), _SURE, _PROBABLE)
+        _lowest({term for term in near if chance_of[term] >= least}, vocabulary)
+        for chance_of, least in (
+            (held, max(_SURE, _NEARLY_ALL * chances.sum())),
+            (held, _SURE),
+            (held_loosely, _PROBABLE),
+        )
     )
     # An abbreviation in front that cannot be read may be what names the type. One behind names a subtype,
     # and one with a number a region or a cluster.
@@ -84,13 +106,14 @@ def _guess_one(label: str, candidates: Candidates, vocabulary: Vocabulary) -> Gu
     return Guess(beyond_doubt or sure, probable, ranked)
 
 
-def _held(label: str, candidates: Candidates, vocabulary: Vocabulary) -> dict[str, float]:
-    """The probability that each term is true of the label."""
+def _held(
+    label: str, candidates: Candidates, vocabulary: Vocabulary, counted: NDArray[np.bool_] | bool
+) -> dict[str, float]:
+    """The probability that each term is true of the label, by the candidates that are `counted`."""
     features = candidates.features
     # A few letters that fit a name, beside others that do not, may be chance.
     is_firm = np.any([features[reading] for reading in ("whole label", *_FIRM_READINGS)], axis=0)
-    # So may an adjective, where the label has something else in place of the noun.
-    is_firm &= ~np.logical_or(features["another word for the head"], features["a word read twice"])
+    is_firm &= counted & np.logical_not(features["a word read twice"])
     held: dict[str, float] = defaultdict(float)
     for place, chance in enumerate((is_firm * _pooled(candidates, vocabulary)).tolist()):
         if chance < _POSSIBLE or any(map(_OTHER_TYPE.fullmatch, candidates.unexplained[place])):

@@ -89,7 +89,7 @@ def _usual_colors(
 
 
 def _fold_into_groups(entries: pd.DataFrame, result: Result) -> None:
-    """Give types the name of a group above them, those with the fewest cells first, until the legend is short."""
+    """Give types the name of a group above them until the legend is short, first where that hides the least."""
     below: dict[str, set[str]] = {}
     for path in zip(*result.hierarchy.levels, strict=True):
         for depth, name in enumerate(path[:-1]):
@@ -99,7 +99,8 @@ def _fold_into_groups(entries: pd.DataFrame, result: Result) -> None:
     while len(cells) > MOST_ENTRIES:
         present = {group: names & cells.keys() for group, names in below.items()}
         costs = {
-            group: sum(cells[name] for name in names - {group}) / min(len(names) - 1, len(cells) - MOST_ENTRIES)
+            group: _information([cells[name] for name in sorted(names)])
+            / min(len(names) - 1, len(cells) - MOST_ENTRIES)
             for group, names in present.items()
             if len(names) > 1
         }
@@ -108,6 +109,11 @@ def _fold_into_groups(entries: pd.DataFrame, result: Result) -> None:
         group = min(costs, key=costs.__getitem__)
         entries.loc[entries["name"].isin(present[group]), ["name", "color"]] = group, colors[group]
         cells[group] = sum(cells.pop(name) for name in present[group])
+
+
+def _information(counts: Sequence[int]) -> float:
+    """What a reader loses if these entries become one: little where one of them has nearly all the cells."""
+    return float(np.dot(counts, np.log(sum(counts) / np.array(counts))))
 
 
 def _fold_rarest(entries: pd.DataFrame) -> None:

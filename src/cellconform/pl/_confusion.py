@@ -11,7 +11,7 @@ from .._messages import check_choice
 from .._palette import label_order
 from .._results import novel_name, read
 from ._canvas import FONT_SIZE, INK, canvas, name_rows, percent, plain, side_colorbar
-from ._known import known_cells
+from ._known import known_cells, share_in_title
 
 _MOST_NUMBERED = 25  # rows or columns
 
@@ -66,8 +66,9 @@ def confusion(
         assigned, names = np.column_stack([assigned & ~novel[:, None], novel]), [*names, novel_name(result.labels)]
     shares = np.array([assigned[known.truth == code].mean(axis=0) for code in known.types])
 
+    correct = share_in_title(result, known, predicted == known.truth, "correct")
     title, xlabel = {
-        "prediction": (f"Confusion ({(predicted == known.truth).mean():.1%} correct)", "Most probable label"),
+        "prediction": (f"Confusion {correct}", "Most probable label"),
         "sets": ("Labels in the sets of each true type", "Label in the set"),
     }[of]
     numbered = max(shares.shape) <= _MOST_NUMBERED

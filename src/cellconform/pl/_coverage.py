@@ -13,7 +13,7 @@ from scipy import stats
 from .._messages import check_choice
 from .._results import Result, read
 from ._canvas import BLUE, GREY, INK, RED, canvas, dot, name_rows, percent, rows_height, side_legend
-from ._known import Known, known_cells
+from ._known import Known, known_cells, share_in_title
 
 _PALE = "#d3e2f4"
 _TARGET: dict = {"color": INK, "linestyle": "--", "linewidth": 0.9}
@@ -88,7 +88,7 @@ def _by_type(result: Result, known: Known, ax: Axes | None, show: bool | None) -
     has_target = result.options.loss is None
     below = (upper < target) & has_target
     colors = np.where(below, RED, BLUE)
-    title = f"Coverage by type ({covered.mean():.1%} overall)"
+    title = f"Coverage by type {share_in_title(result, known, covered, 'overall')}"
     with canvas(ax, show, size=(3.4, rows_height(len(hits))), title=title) as axes:
         rows = np.arange(len(hits))
         axes.hlines(rows, lower, upper, colors=colors.tolist(), linewidth=1.2, alpha=0.5)

@@ -186,7 +186,7 @@ def _legend(ax: Axes, coloring: Coloring, rows: NDArray[np.intp], chart: Map) ->
         for name, color, count in zip(coloring.names, coloring.colors, counts, strict=True)
         if count
     ]
-    side_legend(ax, entries, title="Cells in brackets" + "; the reference lies behind" * (chart.behind is not None))
+    side_legend(ax, entries, title="Name (cells)" + "\nPale grey: the reference" * (chart.behind is not None))
 
 
 def _drawn_rows(points: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -36,3 +36,12 @@ def known_cells(result: Result, label_key: str) -> Known:
     ]
     pvalues = np.where(truth < n_labels, result.pvalues[rows, np.minimum(truth, n_labels - 1)], 0)
     return Known(rows, truth, types, counts[types], captions, pvalues)
+
+
+def share_in_title(result: Result, known: Known, is_right: NDArray[np.bool_], what: str) -> str:
+    """The share of cells that are right. Types that the reference lacks, or spells otherwise, can never be."""
+    can_be = known.truth < len(result.labels)
+    share = f"({is_right.mean():.1%} {what}"
+    return (
+        f"{share};\n{is_right[can_be].mean():.1%} for the reference's types)" if 0 < can_be.mean() < 1 else f"{share})"
+    )
