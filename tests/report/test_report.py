@@ -1,6 +1,7 @@
 import html
 import re
 import warnings
+from unittest.mock import Mock
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -94,3 +95,12 @@ def test_a_mostly_unresolved_result_says_so(tmp_path, caplog, monkeypatch, alpha
     assert ("The two share 200 genes" in page) == ("color='level_1'" in caplog.text) == (alpha == 0.001)
     with pytest.raises(ValueError, match="no group of novel cells"):
         cc.tl.explain(query, "novel")
+
+
+@pytest.mark.parametrize(("basis", "groupby"), [("spatial", "kind"), ("umap", None)])
+def test_sections_of_a_tissue_are_not_drawn_on_top_of_each_other(tmp_path, monkeypatch, basis, groupby):
+    adata = annotated(["B", "mono"] * 5, params={"query_batch_key": "kind"})
+    adata.obsm["spatial"] = adata.obsm["X_umap"]
+    monkeypatch.setattr(cc.pl, "embedding", embedding := Mock(wraps=cc.pl.embedding))
+    cc.report(adata, tmp_path / "page.html", basis=basis)
+    assert embedding.call_args.kwargs["groupby"] == groupby

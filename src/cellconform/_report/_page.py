@@ -5,18 +5,20 @@ import io
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib.pyplot as plt
+import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .. import __version__, pl, tl
 from .._files import PathLike, check_replaceable, replacing
+from .._inputs import group_rows
 from .._results import Result, keys, read
-from ..pl.for_report import MOST_ROWS, STATUS_COLORS, known_cells
+from ..pl.for_report import MOST_PANELS, MOST_ROWS, STATUS_COLORS, default_basis, is_spatial, known_cells
 from . import _tables
 from ._findings import findings, trust
 from ._methods import methods
@@ -113,7 +115,7 @@ def _figures(
     adata: AnnData, result: Result, label_key: str | None, groupby: str | None, basis: str | None
 ) -> Iterator[tuple[Callable[..., Axes], str]]:
     caption = "Each cell, named as precisely as the data allow. Related types share a hue; broader names are paler."
-    yield partial(pl.embedding, adata, basis), caption
+    yield partial(pl.embedding, adata, basis, groupby=_sections(adata, result, basis)), caption
     yield partial(pl.proportions, adata, label_key=label_key), "Each type's share of these cells."
     yield partial(pl.set_sizes, adata), "How many labels remain possible for each cell. Fewer is more informative."
     yield partial(pl.ontology, adata), "How the types are related, with the mean probability of each."
@@ -133,9 +135,17 @@ def _figures(
         yield partial(pl.feature_weights, adata), "Which groups of features decided each cell's neighbours."
 
 
-def _picture(draw: Callable[[], Axes], caption: str) -> _Picture:
+def _sections(adata: AnnData, result: Result, basis: str | None) -> str | None:
+    """The column of samples, if the map is of tissue sections, which would otherwise lie on top of each other."""
+    column = result.params.get("query_batch_key", "")
+    if column not in adata.obs.columns or not is_spatial(basis or default_basis(adata, result.key) or ""):
+        return None
+    return column if 1 < len(group_rows(adata, column)) <= MOST_PANELS else None
+
+
+def _picture(draw: Callable[[], Any], caption: str) -> _Picture:
     with plt.style.context("default"), plt.ioff():
-        figure = draw().figure
+        figure = np.ravel(draw())[0].figure
         assert isinstance(figure, Figure)
         plt.close(figure)
         figure.savefig(png := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})

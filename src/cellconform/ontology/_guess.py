@@ -65,12 +65,13 @@ def _with_namesakes(labels: Sequence[str], guesses: Sequence[Guess], vocabulary:
         if found.safe:
             families[own[0]].append(vocabulary.above(found.safe))
     shared = {first: _lowest(frozenset.intersection(*of), vocabulary) for first, of in families.items() if len(of) > 1}
-    return [
-        found
-        if found.safe or found.probable or _alternatives(label) or any(map(_OTHER_TYPE.fullmatch, own))
-        else found._replace(probable=shared.get(own[0], ""))
-        for label, own, found in zip(labels, spelled, guesses, strict=True)
-    ]
+    revised = []
+    for label, own, found in zip(labels, spelled, guesses, strict=True):
+        term = shared.get(own[0], "")
+        says_more = term and (not found.probable or found.probable in vocabulary.above(term))
+        is_plain = not _alternatives(label) and not any(map(_OTHER_TYPE.fullmatch, own))
+        revised.append(found._replace(probable=term) if says_more and is_plain else found)
+    return revised
 
 
 def _alternatives(label: str) -> list[str]:

@@ -29,14 +29,19 @@ class Map(NamedTuple):
     @property
     def is_spatial(self) -> bool:
         """Whether the coordinates are places in a tissue."""
-        return "spatial" in self.name.lower()
+        return is_spatial(self.name)
+
+
+def is_spatial(basis: str) -> bool:
+    """Whether coordinates with this name are places in a tissue."""
+    return "spatial" in basis.lower()
 
 
 def find_map(adata: AnnData, result: Result, basis: str | None, reference: AnnData | None) -> Map:
     """The coordinates that `basis` names, or by default the best that there are."""
     if reference is not None:
         return _with_reference(adata, result.key, basis, as_anndata(reference))
-    found = _default_basis(adata, result.key) if basis is None else _key(adata, basis, f"{result.key}_{basis}")
+    found = default_basis(adata, result.key) if basis is None else _key(adata, basis, f"{result.key}_{basis}")
     if found is not None:
         return Map(_axis_name(found, result.key), _points(adata, found))
     if basis is not None:
@@ -44,7 +49,7 @@ def find_map(adata: AnnData, result: Result, basis: str | None, reference: AnnDa
     return Map(_AXIS_NAMES["tsne"], _lay_out(adata, result))
 
 
-def _default_basis(adata: AnnData, key: str) -> str | None:
+def default_basis(adata: AnnData, key: str) -> str | None:
     """The key of the best-known embedding in `.obsm`, if there is one."""
     *usual, last = _AXIS_NAMES
     return _key(adata, *usual, *(f"{key}_{name}" for name in _PROJECTED), last)

@@ -32,7 +32,7 @@ _TITLES = {
     keys.NOVELTY_PVALUE: "Novelty p-value (small: unlike the reference)",
 }
 _SIDE = 4.6  # inches
-_PANEL_SIDE, _MOST_PANELS, _PANELS_ACROSS = 2.9, 36, 4
+_PANEL_SIDE, MOST_PANELS, _PANELS_ACROSS = 2.9, 36, 4
 _REFERENCE_COLOR, _GREY_IN_FRONT = "#e6e6e6", "#adadad"
 _GRID = 400  # beyond _GRID**2 / 2 cells, one random cell is drawn for each square of a grid this fine
 
@@ -98,9 +98,9 @@ def embedding(
     result = read(adata, key)
     column, values = _values(adata, result, keys.prefixed(key, keys.CELL_TYPE) if color is None else str(color))
     groups: dict = {None: np.arange(adata.n_obs)} if groupby is None else group_rows(adata, groupby)
-    if groupby is not None and (ax is not None or len(groups) > _MOST_PANELS):
+    if groupby is not None and (ax is not None or len(groups) > MOST_PANELS):
         raise ValueError(
-            f"groupby makes a figure of its own, so it takes no ax, and at most {_MOST_PANELS} groups; {groupby!r} "
+            f"groupby makes a figure of its own, so it takes no ax, and at most {MOST_PANELS} groups; {groupby!r} "
             f"has {len(groups):,}. Draw a subset of the cells."
         )
     chart = find_map(adata, result, basis, reference)
