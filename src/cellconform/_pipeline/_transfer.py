@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._features import check_shared_embedding, depth_tiers
+from .._garbage import uncollected
 from .._inputs import GeneMatch, Values, match_genes
 from .._model import Model
 from .._tables import new_table
@@ -78,6 +79,7 @@ def transfer_labels(
     )
 
 
+@uncollected()
 def fit_query(
     model: Model, match: GeneMatch, query: Values, batches: Array, by_donor: bool, reviewed: Reviewed | None
 ) -> tuple[list[CohortFit], ChunkPredictor]:

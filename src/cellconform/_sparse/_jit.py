@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from .._garbage import uncollected
-
 FLOAT, INDEX, INTEGER = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _TYPES = {"float32": FLOAT, "int32": INDEX, "int64": INTEGER, "uint16": ir.IntType(16)}
 _lock, _compiled = Lock(), dict[tuple, tuple[Callable, Any]]()
@@ -92,8 +90,7 @@ def run(write: Callable[..., None], *arguments: Any, **constants: Any) -> None:
     key = write, kinds, *constants.items()
     with _lock:
         if key not in _compiled:
-            with uncollected():
-                _compiled[key] = _compile(write, kinds, constants)
+            _compiled[key] = _compile(write, kinds, constants)
     assert all(given.flags.c_contiguous for given in arguments if isinstance(given, np.ndarray))
     _compiled[key][0](*(given.ctypes.data if isinstance(given, np.ndarray) else given for given in arguments))
 

@@ -87,9 +87,16 @@ def _write(code: Code, *arguments: Value, lanes: int, transposed: bool) -> None:
             code.put(table, at := place(entry), add(code.get(table, at, lanes), entry, vector))
             return [vector]
 
+        def gather_two(entry: Value, *totals: Value) -> list[Value]:
+            return [code.add(entry, INTEGER(2)), *gather(entry, totals[0]), *gather(code.next(entry), totals[1])]
+
+        def has_two(entry: Value, *_: Value) -> Value:
+            return code.icmp_signed("<", code.next(entry), entries[1])
+
         if transposed:
             code.count(*entries, scatter, code.get(by_row, own, lanes))
-        else:
-            code.put(by_row, own, *code.count(*entries, gather, zeros(lanes)))
+        else:  # in two sums, so that an addition need not wait for the one before
+            last, *totals = code.loop(has_two, gather_two, entries[0], zeros(lanes), zeros(lanes))
+            code.put(by_row, own, *code.count(last, entries[1], gather, code.fadd(*totals)))
 
     code.count(INTEGER(0), n_rows, multiply_row)

@@ -12,6 +12,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._garbage import uncollected
 from .._inputs import PLACES, as_anndata, find_values, read_batches, readable, split_place
 from .._messages import logger, warn
 from .._model import Model, as_references, build_model, with_overrides
@@ -199,6 +200,7 @@ def annotate(
     return query if copy else None
 
 
+@uncollected()
 def _model_of(
     reference: AnnData | Sequence[AnnData] | Model, query: AnnData, given: dict[str, Any]
 ) -> tuple[Model, dict[str, Any], str]:
