@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from operator import length_hint
-from threading import Lock
+from threading import Lock, current_thread
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -14,17 +14,17 @@ from threadpoolctl import threadpool_limits
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # like `map`
 
 MOST_THREADS = 4  # each holds a chunk, and memory bandwidth gives out before more would help
+_WORKER = "cellconform"
 _blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
 
 
 def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
     """Map in order, never more than a few items ahead of the consumer."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    n_threads = min(cores, MOST_THREADS, length_hint(items, MOST_THREADS))
+    n_threads = min(_free_cores(), length_hint(items, MOST_THREADS))
     if n_threads <= 1:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(n_threads) as pool:
+    with ThreadPoolExecutor(n_threads, _WORKER) as pool:
         running: deque[Future] = deque()
         for item in items:
             running.append(pool.submit(function, item))
@@ -34,9 +34,19 @@ def in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator
             yield running.popleft().result()
 
 
-def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
-    """The results of some functions that do not depend on each other."""
-    return list(in_threads(lambda job: job(), jobs))
+def side_by_side(main: Callable[[], Any], *others: Callable[[], Any]) -> list[Any]:
+    """The results of some functions that do not depend on each other. Only `main` may start more threads."""
+    if _free_cores() == 1:
+        return [job() for job in (main, *others)]
+    with ThreadPoolExecutor(len(others), _WORKER) as pool:
+        running = [pool.submit(job) for job in others]
+        return [main(), *(job.result() for job in running)]
+
+
+def _free_cores() -> int:
+    if current_thread().name.startswith(_WORKER):  # its fellows have the other cores
+        return 1
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST_THREADS)
 
 
 def even_slices(n_rows: int, n_slices: int) -> list[slice]:

@@ -6,6 +6,8 @@ written here compiles in a few milliseconds and needs no cache.
 
 import ctypes
 from collections.abc import Callable
+from functools import cache
+from itertools import count
 from threading import Lock
 from typing import Any
 
@@ -14,7 +16,7 @@ from llvmlite import ir
 
 FLOAT, INDEX, INTEGER = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _TYPES = {"float32": FLOAT, "int32": INDEX, "int64": INTEGER, "uint16": ir.IntType(16)}
-_lock, _compiled = Lock(), dict[tuple, tuple[Callable, Any]]()
+_lock, _numbers, _compiled = Lock(), count(), dict[tuple, Callable]()
 
 Value = Any  # of LLVM
 
@@ -92,18 +94,23 @@ def run(write: Callable[..., None], *arguments: Any, **constants: Any) -> None:
         if key not in _compiled:
             _compiled[key] = _compile(write, kinds, constants)
     assert all(given.flags.c_contiguous for given in arguments if isinstance(given, np.ndarray))
-    _compiled[key][0](*(given.ctypes.data if isinstance(given, np.ndarray) else given for given in arguments))
+    _compiled[key](*(given.ctypes.data if isinstance(given, np.ndarray) else given for given in arguments))
 
 
-def _compile(write: Callable[..., None], kinds: tuple, constants: dict[str, Any]) -> tuple[Callable, Any]:
-    """The function, and the engine that owns its machine code."""
-    from llvmlite import binding
-
+def _compile(write: Callable[..., None], kinds: tuple, constants: dict[str, Any]) -> Callable:
     module, types = ir.Module(), [INTEGER if kind is None else _TYPES[kind.name].as_pointer() for kind in kinds]
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), types), "run")
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), types), f"cellconform_{next(_numbers)}")
     code = Code(function.append_basic_block())
     write(code, *function.args, **constants)
     code.ret_void()
+    signature = ctypes.CFUNCTYPE(None, *(ctypes.c_int64 if kind is None else ctypes.c_void_p for kind in kinds))
+    return signature(_linker()(str(module), function.name))
+
+
+@cache
+def _linker() -> Callable[[str, str], int]:
+    """From a module's text and a function's name to the address of its machine code, which is kept for good."""
+    from llvmlite import binding
 
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
@@ -111,9 +118,14 @@ def _compile(write: Callable[..., None], kinds: tuple, constants: dict[str, Any]
         features = binding.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot tell on some systems, and then keeps to what all processors of the kind have
         features = ""
-    target = binding.Target.from_triple(binding.get_process_triple())
-    machine = target.create_target_machine(features=features, jit=True)
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module), binding.create_context()), machine)
-    engine.finalize_object()
-    signature = ctypes.CFUNCTYPE(None, *(ctypes.c_int64 if kind is None else ctypes.c_void_p for kind in kinds))
-    return signature(engine.get_function_address("run")), engine
+    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        features=features, jit=True
+    )
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+
+    def link(text: str, name: str) -> int:
+        engine.add_module(binding.parse_assembly(text))
+        engine.finalize_object()
+        return engine.get_function_address(name)
+
+    return link
