@@ -80,16 +80,18 @@ def draw_sets(
     usable = ~query.any_of(query.blank, query.pinned)
     widenings, part_thresholds, labelled_sets = [0.0], [np.full(len(labels), -np.inf)], np.empty(0, bool)
 
+    def curves_of(number: int) -> tuple[Curves, float]:
+        if power is None:
+            return calibrated[number], 0
+        return guarded(informative if (part := parts[number]) is None else part[usable[part]], power)
+
     def jobs() -> Iterator[tuple[slice | Codes, Evidence, Curves]]:
         nonlocal labelled_sets
-        for number, part in enumerate(parts):  # one at a time, since guarded curves are long
-            using: Curves
-            if power is None:
-                using = calibrated[number]
-            else:
-                using, added = guarded(informative if part is None else part[usable[part]], power)
-                widenings.append(added / max(len(informative), 1))
-            yield from ((rows, chunk, using) for rows, chunk in _chunks(query, part))
+        each = map if score.in_order or callable(options.loss) else in_threads
+        # A few parts at a time, since guarded curves are long.
+        for number, (using, added) in enumerate(each(curves_of, range(len(parts)))):
+            widenings.append(added / max(len(informative), 1))
+            yield from ((rows, chunk, using) for rows, chunk in _chunks(query, parts[number]))
             part_thresholds.append(_thresholds([using], alpha, len(labels)) + score.is_mass)
             if number == 0:
                 labelled_sets = pvalues_of(labelled, labelled_scores, using) > alpha

@@ -93,7 +93,7 @@ def choose_score(options: SetOptions, hierarchy: Hierarchy, evidence: Evidence) 
         case "climb":
             return Score(_Climb(hierarchy.members), reshape=_along_sequence)
         case "rank":
-            return Score(partial(_rank, _grower(hierarchy.members, 1)), reshape=_along_sequence)
+            return Score(partial(_rank, _Grower(hierarchy.members, 1)), reshape=_along_sequence)
         case "step":
             return Score(partial(_step, hierarchy.upward_steps()), is_mass=False, reshape=_along_sequence)
     return Score(partial(_custom, options.method, hierarchy), is_mass=False, reshape=_along_sequence, in_order=True)
@@ -108,24 +108,27 @@ def _top_first(scores: Floats, chunk: Evidence) -> Floats:
     return scores
 
 
-def _grower(members: Mask, max_terms: int) -> Callable[..., Floats]:
+class _Grower:
     """`Growth.entry_priority` for any number of threads. A `Growth` learns as it goes, so each borrows its own."""
-    idle: list[Growth] = []
 
-    def entry_priority(*arguments: Any, **options: Any) -> Floats:
+    def __init__(self, members: Mask, max_terms: int) -> None:
+        self._rule, self._idle = (members, max_terms), list[Growth]()
+
+    def __reduce__(self) -> tuple[type, tuple[Mask, int]]:
+        return _Grower, self._rule  # a worker learns anew, as what is known here may be changing
+
+    def __call__(self, *arguments: Any, **options: Any) -> Floats:
         try:
-            growth = idle.pop()
+            growth = self._idle.pop()
         except IndexError:
-            growth = Growth(members, max_terms)
+            growth = Growth(*self._rule)
         priorities = growth.entry_priority(*arguments, **options)
-        idle.append(growth)
+        self._idle.append(growth)
         return priorities
-
-    return entry_priority
 
 
 def _ontology(hierarchy: Hierarchy, options: SetOptions) -> Score:
-    entry_priority = _grower(hierarchy.members, options.max_terms)
+    entry_priority = _Grower(hierarchy.members, options.max_terms)
 
     def scores(chunk: Evidence, ceiling: float = 0) -> Floats:
         return -entry_priority(chunk.probabilities, _top(chunk), -ceiling, shared=True)
@@ -190,7 +193,7 @@ def _aps(rng: np.random.Generator, chunk: Evidence) -> Floats:
     return _top_first(rng.random((len(chunk), 1)) * chunk.probabilities - _mass_up_to(chunk), chunk)
 
 
-def _rank(entry_priority: Callable[..., Floats], chunk: Evidence) -> Floats:
+def _rank(entry_priority: _Grower, chunk: Evidence) -> Floats:
     return -entry_priority(_mass_up_to(chunk), _top(chunk))
 
 
