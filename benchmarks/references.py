@@ -1,5 +1,6 @@
 """Several references against the best single one, nested labels, profiles, the audit, and the Census's sample."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,17 @@ TISSUES = {
         ("pancreas_wang",),
         ("pancreas_lawlor_enge",),
     ],
+}
+# Mouse cortex in broad classes, also model-labelled, by how a label begins.
+CORTEX = ["cortex_zeisel", "cortex_snareseq_nuclei", "mop_10x_fine", "cortex_svz_seqfishplus", "mpfc_starmap"]
+CLASSES = {
+    "excitatory": r"E\d|L\d|eL|S1Pyr|Excit",
+    "inhibitory": "In[PSVNt]|Pvalb|Sst|SST|Vip|VIP|Lamp5",
+    "astrocyte": "Ast",
+    "oligodendrocyte": "Oli",
+    "microglia": "Mic|Macro|Mgl",
+    "endothelial": "Endo|Vend",
+    "OPC": "OPC",
 }
 
 
@@ -106,6 +118,20 @@ def lists(folder, seeds):
             others = [cells for name, cells in files.items() if name not in group]
             rows |= {name: compare(files[name], others, seeds) for name in group}
     show("Each study from all the others", rows, ["mean", "min"])
+
+
+def cortex(folder, seeds):
+    """Lists that had no part in the design of merging."""
+
+    def in_classes(cells):
+        found = {label: name for label in set(cells.obs[LABEL]) for name in CLASSES if re.match(CLASSES[name], label)}
+        cells.obs[LABEL] = cells.obs[LABEL].astype(str).map(found)
+        cells = cells[cells.obs[LABEL].notna()]
+        return cells[np.sort(np.random.default_rng(0).permutation(cells.n_obs)[:3000])].copy()
+
+    files = {name: in_classes(load(folder, name)) for name in CORTEX}
+    rows = {name: compare(files[name], [files[other] for other in files if other != name], seeds) for name in files}
+    show("Each study of cortex from all the others", rows, ["mean", "min"])
 
 
 def nested(folder, seeds):
@@ -203,7 +229,7 @@ print(time.perf_counter() - start, int(open("/proc/self/status").read().split("V
 
 
 def main():
-    parts = {part.__name__: part for part in (lists, nested, profiles, audit, census)}
+    parts = {part.__name__: part for part in (lists, cortex, nested, profiles, audit, census)}
     parser = command_line(__doc__, seeds=3)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     arguments = parser.parse_args()
