@@ -215,7 +215,7 @@ def census(folder, seeds):
         taken = subprocess.run([sys.executable, "-c", TIMED, uri, scratch], capture_output=True, text=True, check=True)
         show(
             "A sample of ten million cells",
-            {"census": dict(zip(["seconds", "GB"], map(float, taken.stdout.split()), strict=True))},
+            {"census": dict(zip(["seconds", "CPU seconds", "GB"], map(float, taken.stdout.split()), strict=True))},
         )
 
 
@@ -224,7 +224,8 @@ TIMED = """
 import sys, time, cellconform as cc
 start = time.perf_counter()
 cc.references.census("blood", uri=sys.argv[1], cache=sys.argv[2])
-print(time.perf_counter() - start, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1e6)
+peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1e6
+print(time.perf_counter() - start, time.process_time(), peak)
 """
 
 
