@@ -27,6 +27,7 @@ from cellconform._features import depth_tiers
 from cellconform._shift import HEAT_SIGNS, VIEWS
 from cellconform._trust import DOUBLET_SIGNS, SIGNS, novel_cells, unseen_log_odds
 from cellconform._tuned import TUNED
+from cellconform.conformal._guard import margin
 
 LEFT_OUT = Path(__file__).with_name("left_out.json")
 SUITES = "wide", "mixed", "main", "other"
@@ -50,11 +51,12 @@ WEIGHTS = {
 UNSEEN_WEIGHT = 0.4  # of a query that has unseen cells, however few
 DOUBLET_RATE = 0.05
 ALPHA = 0.1
+N_VIEWS = len(VIEWS)
 # The prices that settle the thresholds.
 SIZE_PER_COVERAGE = 25  # a point of coverage below the rate is as bad as sets that are a quarter larger
-FOUND_PER_FALSE = 8, 3  # unseen cells found for each known one called novel: with no unseen type there, and with one
-MOST_SUSPECT = 0.09  # of the cells of real queries with known types alone
-FOREIGN_CAUGHT = 0.9, 0.5
+FOUND_PER_FALSE = 8, 4  # unseen cells found for each known one called novel: with no unseen type there, and with one
+MOST_SUSPECT = 0.065  # of the cells of real queries with known types alone
+FOREIGN_CAUGHT = 0.8, 0.5  # the rest share some types with the reference, as unrelated tissues do
 
 
 @contextmanager
@@ -90,7 +92,9 @@ def probabilities(one, weights):
     """As the engine blends them, given the weights of the views and of the signs of the temperature."""
     if one.heat is None:
         return softmax(one.views[0], axis=1)
-    return softmax(np.tensordot(weights[:3], one.views, 1) * np.exp(-one.heat @ weights[3:])[:, None], axis=1)
+    return softmax(
+        np.tensordot(weights[:N_VIEWS], one.views, 1) * np.exp(-one.heat @ weights[N_VIEWS:])[:, None], axis=1
+    )
 
 
 def fit_views(records):
@@ -103,10 +107,10 @@ def fit_views(records):
             rows, errors = np.flatnonzero(one.truth >= 0), probabilities(one, weights)
             right, share = errors[rows, one.truth[rows]], WEIGHTS[one.kind] / len(rows)
             errors[rows, one.truth[rows]] -= 1
-            per_cell = share * right / (right + 1e-4) * np.exp(-one.heat[rows] @ weights[3:])
+            per_cell = share * right / (right + 1e-4) * np.exp(-one.heat[rows] @ weights[N_VIEWS:])
             per_view = np.einsum("vij,ij->vi", one.views[:, rows], errors[rows]) * per_cell
             total -= share * np.log(right + 1e-4).sum()
-            slopes += np.append(per_view.sum(axis=1), -(weights[:3] @ per_view) @ one.heat[rows])
+            slopes += np.append(per_view.sum(axis=1), -(weights[:N_VIEWS] @ per_view) @ one.heat[rows])
         return total, slopes
 
     start = np.append(np.full(len(VIEWS), 0.4), np.zeros(len(HEAT_SIGNS)))
@@ -119,7 +123,8 @@ def guarded_cost(one, chances, inflation):
     rows = np.arange(len(truth))
     others[rows, others.argmax(axis=1)] = np.inf
     ranked = np.sort(others, axis=None)
-    limit = ranked[np.searchsorted(ranked.cumsum(), ALPHA / inflation * len(rows))]
+    sizes = np.maximum(np.arange(len(ranked), 0, -1) / len(rows), 1)
+    limit = ranked[np.searchsorted(ranked.cumsum() * margin(inflation, sizes), ALPHA * len(rows))]
     sets = others >= min(limit, np.quantile(one.calibration, ALPHA))
     return np.log(sets.sum(axis=1).mean()) + SIZE_PER_COVERAGE * max(1 - ALPHA - sets[rows, truth].mean(), 0)
 
@@ -127,7 +132,7 @@ def guarded_cost(one, chances, inflation):
 def fit_inflation(records, weights):
     """The margin with the least price on the real queries that have shifted."""
     shifted = [(one, probabilities(one, weights)) for one in records if one.kind in SUITES and one.heat is not None]
-    return min(np.arange(1, 2, 0.05), key=lambda margin: sum(guarded_cost(*pair, margin) for pair in shifted))
+    return min(np.arange(1, 2.5, 0.05), key=lambda each: sum(guarded_cost(*pair, each) for pair in shifted))
 
 
 def judged(one):

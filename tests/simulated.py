@@ -36,7 +36,8 @@ def draw(query, labelled, hierarchy, *, moved=None, shift="none", **options):
     """Sets for an array of probabilities, given a Calibration or a pair of probabilities and labels."""
     if not isinstance(labelled, Calibration):
         labelled = Calibration(Evidence(labelled[0]), labelled[1])
-    return draw_sets(Evidence(query), labelled, hierarchy, SetOptions(shift=shift, **options), moved=moved)
+    query = query if isinstance(query, Evidence) else Evidence(query)
+    return draw_sets(query, labelled, hierarchy, SetOptions(shift=shift, **options), moved=moved)
 
 
 def covered(sets, truth, alpha=0.1):

@@ -15,42 +15,44 @@ class Tuned:
 
     # The query's neighbourhoods, and the correction.
     own_genes: float = 600  # variable genes of the query, beside the reference's markers
-    own_axes: float = 30
+    own_axes: float = 20
     neighbourhood_cells: float = 10
-    link_sharpness: float = 20
+    link_sharpness: float = 2.5
     neighbour_share: float = 0.65  # of a cell's label while the offsets are fitted
     least_gain: float = 0.3
 
-    # The weights of three views of a shifted cell.
-    classifier_view: float = 0.67
-    neighbour_view: float = 0.62
+    # The weights of four views of a shifted cell.
+    classifier_view: float = 0.71
+    neighbour_view: float = 0.42
     discriminant_view: float = 0.14
+    presence_view: float = 0.85
 
-    # The guard. The logarithm of a shifted sample's temperature rises with the probability that its correction moves,
-    # with how far that depends on neighbours, for shallow cells, and with the sharpening that the reference asked for.
-    per_moved: float = 0.6
-    per_unsettled: float = 0.97
-    per_shallow: float = 0.22
-    per_sharpening: float = 0.31
-    inflation: float = 1.6  # a margin on the misses that the guard expects
+    # The guard. The logarithm of a shifted sample's temperature rises where its correction is both large and
+    # dependent on neighbours, for shallow cells, and with the sharpening that the reference asked for.
+    per_unsettled: float = 5.13
+    per_shallow: float = 0.26
+    per_sharpening: float = 0.36
+    inflation: float = 1.95  # a margin on the misses that the guard expects of sets of one label
 
     # The log odds that a cell's type is not in the reference: `_trust/_signs.py` has the signs.
-    unseen_intercept: float = -1.79
-    unseen_misfit: float = 1.26
-    unseen_outshone: float = 2.7
-    unseen_unchosen: float = 1.07
-    unseen_leaning: float = 7.58
-    unseen_logits: float = 0.9
-    unseen_support: float = 1.04
-    novel_odds: float = 2.49  # a factor on those odds, since some cells that the fit took as known truly were not
-    suspect_from: float = 0.35  # the probability of being unseen from which a cell is not confident
-    foreign_below: float = 0.35  # with less resemblance to the reference, no cell of a query is confident
+    unseen_intercept: float = -2.07
+    unseen_misfit: float = 0.82
+    unseen_extra: float = 0.49
+    unseen_lost: float = 0.94
+    unseen_outshone: float = 2.45
+    unseen_unchosen: float = 1.4
+    unseen_leaning: float = 9.43
+    unseen_logits: float = 1.73
+    unseen_support: float = 1.47
+    novel_odds: float = 2.26  # a factor on those odds, since some cells that the fit took as known truly were not
+    suspect_from: float = 0.37  # the probability of being unseen from which a cell is not confident
+    foreign_below: float = 0.32  # with less resemblance to the reference, no cell of a query is confident
     meaningless_below: float = 0.22  # and with less than this, no label is ruled out
 
     # The log odds that a cell is a doublet of two types.
-    doublet_intercept: float = -4.57
-    doublet_excess: float = 2.16
-    doublet_breadth: float = 5.53
+    doublet_intercept: float = -4.5
+    doublet_excess: float = 2.08
+    doublet_breadth: float = 4.74
 
     def group(self, prefix: str, names: tuple[str, ...], suffix: str = "") -> list[float]:
         """The constants that go with a list of signs or views."""

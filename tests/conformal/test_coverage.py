@@ -162,11 +162,30 @@ def test_the_guard_follows_its_formula_and_only_widens(hierarchy, rng):
     plain = draw(query, labelled, hierarchy, method="flat").pvalues
     guarded = draw(query, labelled, hierarchy, method="flat", shift="auto", moved=Moved(inflation=1.7))
     mass = (query.ravel() <= query[:, :, None]) @ query.ravel() / 300
-    expected = np.maximum(plain, np.minimum(1, 1.7 * mass))
+    size = np.maximum((query.ravel() > query[:, :, None]).sum(axis=2) / 300, 1)
+    expected = np.maximum(plain, np.minimum(1, (1 + 0.7 / size) * mass))
     for pvalues in (plain, expected):
         pvalues[np.arange(300), query.argmax(axis=1)] = 1
     np.testing.assert_allclose(guarded.pvalues, expected, atol=1e-9)
     assert guarded.diagnostics["guard_widening"] == pytest.approx(((expected > 0.1).sum() - (plain > 0.1).sum()) / 300)
+
+
+def test_unfamiliar_cells_are_covered_and_do_not_widen_the_others_sets(hierarchy, rng):
+    (clear, _), (doubtful, truth) = classify(2000, EVEN, rng, 3), classify(2000, EVEN, rng, 0.7)
+    labelled, options = classify(1000, EVEN, rng, 3), {"method": "flat", "shift": "auto"}
+    together = Evidence(np.vstack([clear, doubtful]), unseen=np.repeat([0, 0.9], 2000))
+    pvalues = draw(together, labelled, hierarchy, **options).pvalues
+    np.testing.assert_allclose(pvalues[:2000], draw(clear, labelled, hierarchy, **options).pvalues)
+    assert np.mean(pvalues[2000 + np.arange(2000), truth] > 0.1) > 0.88
+
+
+@pytest.mark.parametrize(("n_labels", "is_limited"), [(12, True), (30, False)])
+def test_the_default_limits_terms_only_with_few_labels(rng, n_labels, is_limited):
+    hierarchy, shares = random_hierarchy(n_labels, rng), np.full(n_labels, 1 / n_labels)
+    (query, truth), labelled = classify(2000, shares, rng, 1.5), classify(2000, shares, rng, 1.5)
+    default, limited = (draw(query, labelled, hierarchy, **given).pvalues > 0.1 for given in ({}, {"max_terms": 2}))
+    assert np.array_equal(default, limited) if is_limited else default.sum() < 0.9 * limited.sum()
+    assert default[np.arange(2000), truth].mean() == pytest.approx(0.9, abs=0.025)
 
 
 @pytest.mark.parametrize("coverage", ["marginal", "classwise"])

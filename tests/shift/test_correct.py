@@ -54,6 +54,7 @@ def transfer(data, name):
     [
         ("cortex/nuclei-to-seqfish", {"least_gain": 1}, 0.1),
         ("pancreas/adult-to-embryo", {"neighbour_view": 0, "discriminant_view": 0}, 0.005),
+        ("gut/samples", {"presence_view": 0}, 0.005),
     ],
 )
 def test_a_real_transfer_is_worse_without_the_step(data, monkeypatch, name, without, loss):

@@ -64,6 +64,7 @@ def test_a_sorted_query_is_no_new_donor():
 
 def test_novel_cells_are_outside_the_rate(query):
     query.obs.loc[query.obs_names[:615], "conformal_status"] = "novel"
+    query.obs.loc[query.obs_names[615:], "conformal_status"] = "ambiguous"
     cc.tl.update_sets(query)
     assert guarantee(query).startswith("Estimated only, because the query seems to hold types")
     assert "41% of the query" in guarantee(query)

@@ -29,17 +29,17 @@ def shares_by_type(query, status):
     return (query.obs["conformal_status"] == status).groupby(query.obs["cell_type"] == "new").mean()
 
 
-@pytest.mark.parametrize("donor_effect", [0, 0.15])
+@pytest.mark.parametrize("donor_effect", [0, 0.3])
 def test_a_majority_is_found_and_the_known_cells_stay_confident(model, donor_effect):
     query = counts(
         np.random.default_rng(1), 2000, shares=(0.1, 0.08, 0.07, 0.05, 0.7), depth=4, donor_effect=donor_effect
     )
     cc.tl.annotate(query, model)
-    assert shares_by_type(query, "novel")[True] > 0.5
+    assert shares_by_type(query, "novel")[True] > 0.9
     assert shares_by_type(query, "confident")[True] < 0.05
     assert shares_by_type(query, "novel")[False] < 0.03
     assert shares_by_type(query, "confident")[False] > 0.85
-    assert query.uns["conformal"]["diagnostics"]["unseen_share"] == pytest.approx(0.7, abs=0.25)
+    assert query.uns["conformal"]["diagnostics"]["unseen_share"] == pytest.approx(0.7, abs=0.15)
 
 
 @pytest.fixture(scope="module", params=range(1, 4))
@@ -71,7 +71,6 @@ def test_the_screen_picks_a_rare_type_and_it_is_not_confident(with_a_rare_type, 
     assert min(recalls) > 0.9
 
 
-@pytest.mark.xfail(reason="So few cells are often only unfamiliar, or taken for doublets.", strict=False)
 def test_a_rare_type_is_found_through_the_odd_cells(with_a_rare_type, monkeypatch):
     model, query = with_a_rare_type
     screened = cc.tl.annotate(query, model, copy=True)
@@ -167,7 +166,7 @@ def test_a_type_that_looks_novel_in_one_condition_keeps_its_share(model):
 def test_flags_meet_their_rate_if_the_probabilities_are_right(seed, monkeypatch):
     monkeypatch.setattr(TUNED, "novel_odds", 1)
     rng = np.random.default_rng(seed)
-    chances = rng.beta(0.5, 0.7, 20_000)
+    chances = rng.beta(0.5, 0.9, 20_000)
     flagged = novel_cells(chances, 0.1)
     assert np.mean(rng.random(20_000)[flagged] > chances[flagged]) == pytest.approx(0.1, abs=0.015)
     assert not novel_cells(chances, 0).any()

@@ -52,7 +52,7 @@ def build_model(
     found, is_joined = _gather(studies, settings, ontology)
     wants_harmony = settings.integration == "auto" and choice.implementation.needs_embedding
     if wants_harmony and found.cells.batches.any() and not has_harmony():
-        logger.info("harmonypy 2 is not installed, so the reference's batches are not aligned with each other.")
+        logger.info("harmonypy is not installed, so the reference's batches are not aligned with each other.")
 
     counted = None if is_joined else studies[0].codes
     cells, (hierarchy, means) = found.cells, _arrange(found, settings, ontology, counted)

@@ -55,7 +55,7 @@ def fit_cohort(
     correction, space = survey.correction, survey.space.for_columns(columns)
     applied = correction if is_free and distances.any() and n_cells >= FEWEST_CELLS else None
     predictor = CohortPredictor(trained, space, survey.samples, survey.neighbourhoods, applied)
-    by_sample = correction.heat[:, 0], correction.gains, correction.temperatures
+    by_sample = correction.moved, correction.gains, correction.temperatures
     moved, gain, temperature = (float(each[survey.codes].mean()) for each in by_sample)
     fit = CohortFit(reference, predictor, moved, gain, temperature, survey.resemblance)
     if reference.known is None:

@@ -39,8 +39,8 @@ class TrainingRecipe:
         """Train on cells that are in the space."""
         if self.settings.integrate == "harmony" and not has_harmony():
             raise ValueError(
-                "integrate='harmony' needs harmonypy 2, which is not installed, and has no wheel for Windows. "
-                "Use integrate='auto', which works without it, or run under Linux, macOS or WSL."
+                "integrate='harmony' needs harmonypy, which is not installed. "
+                "Install it, or use integrate='auto', which works without it."
             )
         return train_classifier(
             self.settings.classifier,

@@ -22,7 +22,7 @@ _REFERENCES = {
     "Science 382, 669-674 (2023).",
 }
 _SHAPES = {
-    "ontology": "Each set grew from the top label to the labels under at most {max_terms} terms of the hierarchy.",
+    "ontology": "Each set grew from the top label to {limit}.",
     "climb": "Sets grew from the most probable label through its ancestors in the hierarchy [@corbetta].",
     "step": "Sets held the labels within a calibrated number of steps up the hierarchy [@corbetta].",
     "rank": "Sets held the labels under the common ancestor of the most probable ones [@corbetta].",
@@ -87,9 +87,9 @@ def _sets(result: Result) -> Iterator[str]:
         f"Each cell received a set of labels by {kind} conformal prediction [@vovk], calibrated on "
         f"{result.diagnostics['n_calibration']:,} {cells} to {target} {_COVERAGES[options.coverage]}."
     )
-    yield _SHAPES.get(str(options.method), "Labels were scored by a custom function.").format(
-        max_terms=options.max_terms
-    )
+    n_terms = options.term_limit(result.hierarchy)
+    limit = f"the labels under at most {n_terms} terms of the hierarchy" if n_terms else "the next most probable ones"
+    yield _SHAPES.get(str(options.method), "Labels were scored by a custom function.").format(limit=limit)
     if source.startswith("Cell Ontology"):
         yield f"Sets were named with the {source} [@diehl]."
         if n_guessed := sum(how in GUESSED for how in result.hierarchy.term_table["matched_by"]):

@@ -31,6 +31,7 @@ DIAGNOSTIC_MEANINGS = {
     "cohorts": "Parts of the query with genes or a depth of their own, each of which was fitted separately.",
     "novelty_pvalues": "Whether novel cells were looked for.",
     "unseen_share": "The estimated share of cells that are doublets or of types that the reference lacks.",
+    "coverage_basis": "Whether a theorem gives the rate of coverage.",
     "confident_error": "The estimated share of confident cells that are wrong.",
     "confident_error_basis": "Whether a theorem keeps that share under the chosen error rate.",
     "depth_ratio": "The query's median counts in a cell over the reference's.",

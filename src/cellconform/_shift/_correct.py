@@ -17,27 +17,32 @@ from ._neighbourhoods import Neighbourhoods
 from ._samples import Samples
 
 FEWEST_CELLS = 31  # fewer cannot tell a batch effect from what they are
-VIEWS = "classifier", "neighbour", "discriminant"
-HEAT_SIGNS = "moved", "unsettled", "shallow", "sharpening"
+VIEWS = "classifier", "neighbour", "discriminant", "presence"
+HEAT_SIGNS = "unsettled", "shallow", "sharpening"
 _HARDENING = 3
 _VIEW_FLOOR = 0.01  # the query's own views may argue against a label, but not rule it out
 _SHRINKAGE = 0.05
+_RARE = 0.2  # of an equal share; a rarer type may be there without a neighbourhood of its own
 
 
 @dataclass(frozen=True, eq=False)
 class Correction:
     """An offset, a gain and `HEAT_SIGNS` for each sample, the mapping onto Harmony's atlas, and the query's own views.
 
+    `moved` is the share of probability that each sample's correction moves to other labels.
     `consensus` has each neighbourhood's mean probabilities. `discriminant` was taught the predicted labels on the
-    query's own axes, and so moves the borders between types into the gaps between its clusters.
+    query's own axes, and so moves the borders between types into the gaps between its clusters. `presence` is low
+    for the labels that only collect other types' doubt.
     """
 
     offsets: Array
     gains: Array
+    moved: Array
     heat: Array
     mapping: BatchMapping | None
     consensus: Array
     discriminant: Linear
+    presence: Array
 
     def apply(self, cells: Rows, samples: Array) -> Rows:
         """Scaled cells, corrected."""
@@ -46,7 +51,8 @@ class Correction:
     def views(self, logits: Array, samples: Array, scores: Array, links: sparse.csr_array) -> list[Array]:
         """The logits of each of `VIEWS`, given the classifier's for the corrected cells."""
         own = links @ self.consensus, softmax(self.discriminant(scores))
-        return [self.gains[samples, None] * logits, *(np.log(view + np.float32(_VIEW_FLOOR)) for view in own)]
+        floored = (np.log(view + np.float32(_VIEW_FLOOR)) for view in own)
+        return [self.gains[samples, None] * logits, *floored, np.broadcast_to(self.presence, logits.shape)]
 
     def blend(self, views: list[Array], samples: Array) -> Array:
         """One table of logits."""
@@ -123,15 +129,18 @@ def survey_query(
     after = softmax(logits)
 
     changes = [np.abs(change).sum(axis=1) / 2 for change in (after - before, softmax(common) - softmax(alone))]
+    moved, by_neighbours = group_means(np.column_stack(changes), one_hot(codes, len(samples))).T
     heat = np.column_stack(
         [
-            group_means(np.column_stack(changes), one_hot(codes, len(samples))),
+            moved * by_neighbours,  # a large correction is safe where single cells and neighbourhoods lead to the same
             np.arange(len(samples)) % 2,
             np.full(len(samples), np.log(trained.inverse_temperature)),
         ]
     )
-    correction = Correction(offsets, gains, heat, mapping, pooling @ after, _discriminant(scores, after))
-    own = space, directions, samples, codes, neighbourhoods, links, pooling, weights @ links
+    consensus, sizes = pooling @ after, weights @ links
+    views = consensus, _discriminant(scores, after), _presence(consensus, sizes)
+    correction = Correction(offsets, gains, moved, heat, mapping, *views)
+    own = space, directions, samples, codes, neighbourhoods, links, pooling, sizes
     return Survey(*own, alignment, logits, correction, resemblance)
 
 
@@ -144,6 +153,13 @@ def _discriminant(scores: Array, probabilities: Array) -> Linear:
     slopes = np.linalg.solve(within, means.T)
     bias = np.log(sizes + 1e-3) - (means * slopes.T).sum(axis=1) / 2
     return Linear(slopes.astype(np.float32), bias.astype(np.float32))
+
+
+def _presence(consensus: Array, sizes: Array) -> Array:
+    """The logarithm of each label's share of the neighbourhoods that it wins, over its share of all probability."""
+    tables = softmax(_HARDENING * np.log(consensus + 1e-6)), consensus
+    won, spread = (sizes @ table / sizes.sum() + _RARE / table.shape[1] for table in tables)
+    return np.log(won / spread, dtype=np.float32)
 
 
 def _resemblance(means: Array, profiles: TypeProfiles) -> float:

@@ -12,6 +12,7 @@ from .._tuned import TUNED
 _FEWEST_NEIGHBOURHOODS, _MOST_NEIGHBOURHOODS = 12, 250
 _ODD_COPIES = 3  # so that a rare type gets an axis
 _LINKS = 4
+_LEAST_DISTANCE = 0.02
 _LLOYD_STEPS = 3
 
 
@@ -51,6 +52,8 @@ class Neighbourhoods:
     def links(self, scores: Array) -> sparse.csr_array:
         """Cells by neighbourhoods: weights that sum to 1 on the nearest few, the nearest stored first."""
         nearest, cosines = largest(unit(scores) @ self.centres.T, _LINKS)
-        weights, starts = softmax(np.float32(TUNED.link_sharpness) * cosines), np.arange(len(scores) + 1)
+        # Measured by the distance to the nearest, so that a walk crosses a diffuse cluster as fast as a tight one.
+        closeness = cosines / (np.float32(1 + _LEAST_DISTANCE) - cosines[:, :1])
+        weights, starts = softmax(np.float32(TUNED.link_sharpness) * closeness), np.arange(len(scores) + 1)
         shape = len(scores), len(self.centres)
         return sparse.csr_array((weights.ravel(), nearest.ravel(), starts * nearest.shape[1]), shape=shape)

@@ -11,12 +11,13 @@ import numpy as np
 from .._arrays import Array, group_means, largest, one_hot, softmax, squares, unit
 from .._shift import Survey
 
-SIGNS = "misfit", "outshone", "unchosen", "leaning", "logits", "support"
+SIGNS = "misfit", "extra", "unchosen", "leaning", "outshone", "lost", "logits", "support"
 _MARKERS = 20
+_EXTRA_GENES = 10
+_CLUSTER_STEPS = 16
 _LEAST_CONTRAST = 0.25  # of a marker's level, above that in other types
 _LEAST_OVERLAP = 0.25  # of what two neighbourhoods would share of their samples if all were mixed
 _LEAST_SLOPE = 0.6  # of the query's gain
-_CHOICE_AXES = 20
 _CHOICE_SHARPNESS = 20
 _KIN = 10
 _FULL_SUPPORT = 60  # cells
@@ -62,7 +63,7 @@ def measure_signs(survey: Survey, known: Array, labels: Array, known_logits: Arr
 
     # Each reference cell picks the neighbourhoods most like it. Those of an unseen type are passed over.
     centre = np.sqrt(counts) @ types / np.sqrt(counts).sum()
-    axes = np.linalg.qr(np.hstack([survey.neighbourhoods.axes[:, :_CHOICE_AXES], (types - centre).T], dtype="f"))[0]
+    axes = np.linalg.qr(np.hstack([survey.neighbourhoods.axes, (types - centre).T], dtype="f"))[0]
     cosines = unit(known @ axes - centre @ axes) @ unit((corrected - centre) @ axes).T
     liking = np.exp(_CHOICE_SHARPNESS * (cosines - 1), dtype=np.float32)
     chosen = (liking / (liking @ peers.astype(np.float32))).mean(axis=0)
@@ -83,15 +84,29 @@ def measure_signs(survey: Survey, known: Array, labels: Array, known_logits: Arr
         for table in (mix @ group_means(known_logits, one_hot(labels, n_labels)), pooled(survey.logits))
     )
     odd_logits = _log(squares(seen - due) / (squares(due) + 1e-6), 0.02)
-    signs = {
+
+    def beyond_peers(sign: Array) -> Array:
+        return sign - (peers * chosen) @ sign / (peers @ chosen + 1e-12)
+
+    faint = np.sqrt(spread / types.shape[1])  # a level that noise alone reaches
+    markers = [_Markers.of(like, types, faint) for like in (expected, local)]
+    of_neighbours = {
         "misfit": misfit - best_misfits,
-        "outshone": np.minimum(*(_outshone(means, like, types, peers, spread) for like in (expected, local))),
-        "unchosen": -_log((two_steps @ chosen) / (two_steps @ (sizes / (peers @ sizes))), 0.05).clip(max=0),
+        "extra": beyond_peers(_extra(means, expected, faint)),
+        "unchosen": -_log((two_steps @ chosen) / (two_steps @ (sizes / (peers @ sizes))), 0.2).clip(max=0),
         "leaning": np.minimum(*(_leaning(corrected - like, types, own, spread) for like in (types[own], local))),
-        "logits": odd_logits - (peers * chosen) @ odd_logits / (peers @ chosen + 1e-12),
+    }
+    # These also rise along the edge of a known type, so they count only as far as a whole cluster shows them.
+    of_cluster = {
+        "outshone": np.minimum(*(each.outshone(means, peers) for each in markers)),
+        "lost": markers[0].lost(means, faint),
+        "logits": beyond_peers(odd_logits),
         "support": np.log(np.minimum(support / _FULL_SUPPORT, 1)),
     }
-    return Signs(two_steps @ np.column_stack([signs[name] for name in SIGNS]), walk, sizes, means, expected)
+    long_walk = np.linalg.matrix_power(walk, _CLUSTER_STEPS)
+    signs = {name: two_steps @ sign for name, sign in of_neighbours.items()}
+    signs |= {name: long_walk @ sign for name, sign in of_cluster.items()}
+    return Signs(np.column_stack([signs[name] for name in SIGNS]), walk, sizes, means, expected)
 
 
 def _differ_as_expected(means: Array, expected: Array, slope: float) -> Array:
@@ -105,18 +120,43 @@ def _pair_products(first: Array, second: Array) -> Array:
     return np.diag(gram)[:, None] + np.diag(gram) - (gram + gram.T)
 
 
-def _outshone(means: Array, expected: Array, types: Array, peers: Array, spread: float) -> Array:
-    """How far the markers of its predicted type fall short of the peers that show them most."""
-    background = np.quantile(types, 0.25, axis=0)
-    strength = np.maximum(expected - background, 0) ** 2 / (expected + background + np.sqrt(spread / types.shape[1]))
-    n_markers = int(np.clip(types.shape[1] // 3, 1, _MARKERS))
-    genes = np.argpartition(-strength, n_markers - 1, axis=1)[:, :n_markers]
-    weights, brightest = np.take_along_axis(strength, genes, 1) + 1e-12, (means.T[genes] * peers[:, None]).max(axis=2)
-    shortfall = 1 - np.take_along_axis(means, genes, 1) / (brightest + 1e-6)
-    # Where other types show the markers too, a cell of none of them still falls short by only so much.
-    most = 1 - background[genes] / (np.take_along_axis(expected, genes, 1) + 1e-6)
-    shortfall, most = (np.average(each, axis=1, weights=weights) for each in (shortfall, most))
-    return _log(np.minimum(shortfall / np.maximum(most, _LEAST_CONTRAST), 1), 0.1)
+class _Markers(NamedTuple):
+    """The `genes` that mark each neighbourhood's predicted type, and their levels in that type and in most others."""
+
+    genes: Array
+    weights: Array
+    due: Array
+    background: Array
+
+    @classmethod
+    def of(cls, expected: Array, types: Array, faint: float) -> "_Markers":
+        background = np.quantile(types, 0.25, axis=0)
+        strength = np.maximum(expected - background, 0) ** 2 / (expected + background + faint)
+        n_markers = int(np.clip(types.shape[1] // 3, 1, _MARKERS))
+        genes = np.argpartition(-strength, n_markers - 1, axis=1)[:, :n_markers]
+        weights, due = (np.take_along_axis(table, genes, 1) for table in (strength, expected))
+        return cls(genes, weights + 1e-12, due, background[genes])
+
+    def outshone(self, means: Array, peers: Array) -> Array:
+        """How far they fall short of the peers that show them most."""
+        brightest = (means.T[self.genes] * peers[:, None]).max(axis=2)
+        shortfall = 1 - np.take_along_axis(means, self.genes, 1) / (brightest + 1e-6)
+        # Where other types show the markers too, a cell of none of them still falls short by only so much.
+        most = 1 - self.background / (self.due + 1e-6)
+        shortfall, most = (np.average(each, axis=1, weights=self.weights) for each in (shortfall, most))
+        return _log(np.minimum(shortfall / np.maximum(most, _LEAST_CONTRAST), 1), 0.1)
+
+    def lost(self, means: Array, faint: float) -> Array:
+        """How far they fall short of the reference."""
+        ratios = (self.due + faint / 3) / (np.take_along_axis(means, self.genes, 1) + faint / 3)
+        return np.average(np.log(ratios), axis=1, weights=self.weights)
+
+
+def _extra(means: Array, expected: Array, faint: float) -> Array:
+    """The strength of the few genes that are higher than both in the predicted type and in most of the query."""
+    excess = np.maximum(means - np.maximum(expected, np.quantile(means, 0.2, axis=0)), 0) ** 2 / (means + faint)
+    n_genes = min(_EXTRA_GENES, means.shape[1])
+    return _log(np.partition(excess, -n_genes, axis=1)[:, -n_genes:].sum(axis=1), 0.01)
 
 
 def _leaning(differences: Array, types: Array, own: Array, spread: float) -> Array:

@@ -63,14 +63,9 @@ def draw_sets(
         cells = query[rows[sample_rows(len(rows), _SAMPLE_ROWS, stream(options.seed, "query sample"))]]
         if not len(cells):
             return calibrated[0], 0
-        # No set can hold an unseen type, so such cells must not widen the sets of the others.
-        scores, known = (
-            score(cells),
-            np.where(cells.any_of(None if cells.unseen is None else cells.unseen > 0.5), 1e-3, 1),
-        )
+        scores = score(cells)
         expected = _expected_drops(beliefs(cells, power), scores, loss, options.seed)
-        expected = Drops(expected.scores, expected.sizes * known[:, None])
-        raised = guard(calibrated[0], expected, known.sum(), moved, calibration, separate)
+        raised = guard(calibrated[0], expected, len(cells), moved, calibration, separate)
         before, after = (np.count_nonzero(pvalues_of(cells, scores, c) > alpha) for c in (calibrated[0], raised))
         return raised, (after - before) / len(cells) * len(rows)
 
@@ -128,6 +123,7 @@ def draw_sets(
     novel_share = float(novel.mean()) if novel is not None and novel.any() and not calibration.from_query else 0.0
     doubt = why_estimated(sample, calibration, weightings[0].weights, options, moved, novel_share)
     guarantee = describe(calibration, options, moved, doubt, novel_share, too_rare=too_rare, unreachable=unreachable)
+    diagnostics["coverage_basis"] = "none" if unreachable else "estimated" if doubt else "guaranteed"
     # The theorem needs one threshold for all cells, and calibration cells that were screened as the query's were.
     is_plain = options.shift == "none" and options.coverage == "marginal" and options.loss is None
     is_exact = is_plain and not doubt and (calibration.from_query or query.unseen is None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._arrays import fit_inverse_temperature, softmax
+from .._tuned import TUNED
 from ._curve import Curve, Curves, Higher
 from ._losses import Drops
 from ._types import Calibration, Codes, Evidence, Floats, Mask
@@ -21,7 +22,7 @@ class Moved:
     Attributes
     ----------
     inflation
-        How many times more often than it expects the model is taken to be wrong.
+        How many times more often than it expects the model's top label is taken to be wrong.
     temperature
         How much flatter than the model's the true probabilities are taken to be.
     floor
@@ -63,12 +64,25 @@ def beliefs(cells: Evidence, power: float) -> Floats:
 
 
 def strata(query: Evidence) -> list[Codes | None]:
-    """The rows that are guarded together, largest group first. None stands for all."""
-    if query.strata is None or not len(query) or not np.ptp(query.strata):
+    """The rows that are guarded together, the largest familiar group first. None stands for all.
+
+    Unfamiliar cells go apart: their doubt must not widen the others' sets, and they may yet be of known types.
+    """
+    groups = np.zeros(len(query), np.int32) if query.strata is None else 2 * query.strata
+    groups = groups if query.unseen is None else groups + (query.unseen >= TUNED.suspect_from)
+    if not len(query) or not np.ptp(groups):
         return [None]
-    _, codes, sizes = np.unique(query.strata, return_inverse=True, return_counts=True)
-    rank = np.minimum(np.argsort(-sizes, kind="stable").argsort(), _MOST_STRATA - 1)[codes]
+    kinds, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rank = np.minimum(np.lexsort((-sizes, kinds % 2)).argsort(), _MOST_STRATA - 1)[codes]
     return list(np.split(np.argsort(rank, kind="stable"), np.bincount(rank).cumsum()[:-1]))
+
+
+def margin(inflation: float, sizes: Floats) -> Floats:
+    """The factor on the expected misses of sets of these mean sizes.
+
+    The errors that a model cannot foresee are mostly between close types, which larger sets hold already.
+    """
+    return 1 + (inflation - 1) / sizes
 
 
 def guard(
@@ -82,8 +96,10 @@ def guard(
 
     def misses(scores: Floats, mass: Floats, total: float) -> Curve:
         knots, values = Curve.of_tail(scores, mass, total=total)
-        return Curve(knots, np.clip(moved.inflation * values, moved.floor, 1))
+        sizes = np.append(entries.searchsorted(knots), entries.size) / len(expected.scores)
+        return Curve(knots, np.clip(margin(moved.inflation, np.maximum(sizes, 1)) * values, moved.floor, 1))
 
+    entries = np.sort(expected.scores, axis=None)
     # The labels that are not separate all have one curve.
     common = curves[0 if separate is None else separate.argmin()]
     pooled = common.maximum(misses(expected.scores, expected.sizes, n_cells))

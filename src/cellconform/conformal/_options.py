@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,14 @@ import pandas as pd
 from .._messages import check_alpha, check_choice, check_whole, listing
 from ._types import Floats
 
+if TYPE_CHECKING:
+    from ..ontology import Hierarchy
+
 METHODS = ("ontology", "climb", "flat", "aps", "step", "rank")
 COVERAGES = ("marginal", "classwise", "donor")
 SHIFTS = ("auto", "none", "resample", "weighted")
 MOST_TERMS = 5
+_FEW_LABELS = 20
 MOST_FOLDS = 1000
 _FUNCTION = "custom"
 
@@ -31,7 +35,7 @@ class SetOptions:
     method: str | Callable[..., Any] = "ontology"
     coverage: str = "marginal"
     shift: str = "auto"
-    max_terms: int = 2
+    max_terms: int | str = "auto"
     proportions: Mapping[str, float] | pd.Series | Floats | None = None
     loss: str | pd.DataFrame | Floats | Callable[..., float] | None = None
     folds: int = 2
@@ -47,7 +51,10 @@ class SetOptions:
             check_choice("loss", self.loss, ["miscoverage", "distance"])
             if self.loss == "miscoverage":
                 object.__setattr__(self, "loss", None)
-        check_whole("max_terms", self.max_terms, 1, MOST_TERMS)
+        if isinstance(self.max_terms, str):
+            check_choice("max_terms", self.max_terms, ["auto"])
+        else:
+            check_whole("max_terms", self.max_terms, 1, MOST_TERMS)
         check_whole("folds", self.folds, 2, MOST_FOLDS)
         self._check_combination()
         # Through its decimal form, so that a float32 0.1 is the 0.1 that the user typed.
@@ -83,6 +90,16 @@ class SetOptions:
         """The least number of calibration cells (or donors) with which a label can be ruled out."""
         n = math.ceil(1 / self.alpha) - 1
         return n - 1 if 1 / n <= self.alpha else n
+
+    def term_limit(self, hierarchy: "Hierarchy") -> int | None:
+        """`max_terms`, or None for no limit.
+
+        A limit buys short names with larger sets. Unnamed groups give none, and with many labels the price is steep.
+        """
+        if not isinstance(self.max_terms, str):
+            return self.max_terms
+        n_labels = len(hierarchy.labels)
+        return 2 if n_labels <= _FEW_LABELS and hierarchy.showable[n_labels:-1].any() else None
 
     def shares(self, labels: Sequence[str]) -> Floats | None:
         """`proportions` in label order, summing to 1."""

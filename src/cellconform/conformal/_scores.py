@@ -127,8 +127,15 @@ class _Grower:
         return priorities
 
 
+def _by_probability(chunk: Evidence) -> Floats:
+    return _top_first(-chunk.probabilities, chunk)
+
+
 def _ontology(hierarchy: Hierarchy, options: SetOptions) -> Score:
-    entry_priority = _Grower(hierarchy.members, options.max_terms)
+    most_terms = options.term_limit(hierarchy)
+    if most_terms is None:
+        return Score(_by_probability)
+    entry_priority = _Grower(hierarchy.members, most_terms)
 
     def scores(chunk: Evidence, ceiling: float = 0) -> Floats:
         return -entry_priority(chunk.probabilities, _top(chunk), -ceiling, shared=True)
@@ -137,10 +144,7 @@ def _ontology(hierarchy: Hierarchy, options: SetOptions) -> Score:
         return Score(scores, reshape=_along_sequence, shortcut=scores)
     # Following the probabilities as far as a hard type's threshold would pull in every label on the way.
     # Growing in the order of the types' own p-values adds only what the shape demands.
-    return Score(
-        lambda chunk: _top_first(-chunk.probabilities, chunk),
-        reshape=lambda pvalues, _, top: np.minimum(entry_priority(pvalues, top), 1),
-    )
+    return Score(_by_probability, reshape=lambda pvalues, _, top: np.minimum(entry_priority(pvalues, top), 1))
 
 
 class _Climb:

@@ -42,7 +42,7 @@ def annotate(
     terms: Any = None,
     alpha: float = 0.1,
     method: str | Callable[..., ArrayLike] = "ontology",
-    max_terms: int = 2,
+    max_terms: int | str = "auto",
     coverage: str = "marginal",
     shift: str = "auto",
     proportions: Mapping[str, float] | pd.Series | None = None,
@@ -97,7 +97,8 @@ def annotate(
         for sets that ignore the hierarchy. Also `"aps"`, `"step"`, `"rank"`, or a function from probabilities and
         the hierarchy to scores.
     max_terms
-        For ``method="ontology"``, the number of terms that a set may join.
+        For ``method="ontology"``, the number of terms that a set may join. `"auto"` is two, but any number
+        with over 20 labels or where no group of labels has a name.
     coverage
         `"marginal"` for cells on average, `"classwise"` for each type, or `"donor"` to calibrate on whole batches.
     shift

@@ -34,7 +34,7 @@ def prediction_sets(
     terms: Any = None,
     alpha: float = 0.1,
     method: str | Callable[..., ArrayLike] = "ontology",
-    max_terms: int = 2,
+    max_terms: int | str = "auto",
     coverage: str = "marginal",
     shift: str = "none",
     proportions: Mapping[str, float] | pd.Series | None = None,
@@ -76,7 +76,8 @@ def prediction_sets(
         `"ontology"`, `"climb"`, `"flat"`, `"aps"`, `"step"` or `"rank"`, or a function from an array of
         probabilities and the hierarchy to an array of scores, low for plausible labels.
     max_terms
-        For ``method="ontology"``, the number of terms that a set may join.
+        For ``method="ontology"``, the number of terms that a set may join. `"auto"` is two, but any number
+        with over 20 labels or where no group of labels has a name.
     coverage
         `"marginal"` for cells on average, `"classwise"` for each type, or `"donor"` for a new donor.
     shift

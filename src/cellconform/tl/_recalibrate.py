@@ -19,7 +19,7 @@ def recalibrate(
     *,
     alpha: float | None = None,
     method: str | Callable[..., ArrayLike] | None = None,
-    max_terms: int | None = None,
+    max_terms: int | str | None = None,
     coverage: str | None = None,
     key: str = "conformal",
     key_added: str | None = None,

@@ -19,7 +19,7 @@ def update_sets(
     *,
     alpha: float | None = None,
     method: str | Callable[..., ArrayLike] | None = None,
-    max_terms: int | None = None,
+    max_terms: int | str | None = None,
     coverage: str | None = None,
     shift: str | None = None,
     proportions: Mapping[str, float] | pd.Series | None = None,
