@@ -171,7 +171,8 @@ def test_the_guard_follows_its_formula_and_only_widens(hierarchy, rng):
 
 
 def test_unfamiliar_cells_are_covered_and_do_not_widen_the_others_sets(hierarchy, rng):
-    (clear, _), (doubtful, truth) = classify(2000, EVEN, rng, 3), classify(2000, EVEN, rng, 0.7)
+    clear, doubtful = classify(2000, EVEN, rng, 3)[0], rng.dirichlet(np.ones(5), 2000)
+    truth = rng.multinomial(1, doubtful).argmax(axis=1)
     labelled, options = classify(1000, EVEN, rng, 3), {"method": "flat", "shift": "auto"}
     together = Evidence(np.vstack([clear, doubtful]), unseen=np.repeat([0, 0.9], 2000))
     pvalues = draw(together, labelled, hierarchy, **options).pvalues
