@@ -25,8 +25,6 @@ def test_columns_move_as_in_a_product(width):
     assert added.data.all()
     moved = move_columns(block, np.where(places < width, places, -1), width)
     np.testing.assert_array_equal(moved.toarray(), expected[:, :-1])
-    in_place = move_columns(block, np.where(places < width, places, -1), width, overwrite=True)
-    np.testing.assert_array_equal(in_place.toarray(), expected[:, :-1])
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 50])

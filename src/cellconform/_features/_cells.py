@@ -63,14 +63,14 @@ class ReferenceCells:
         return replace(self, values=thin(self.values, rates, rng))
 
 
-def on_genes(block: Any, columns: Array, n_genes: int | None = None, *, overwrite: bool = False) -> Any:
+def on_genes(block: Any, columns: Array, n_genes: int | None = None) -> Any:
     """A block with each column moved to its place in `columns`. Repeats are summed, and -1 is dropped."""
     n_genes = int(columns.max()) + 1 if n_genes is None else n_genes
     if not sparse.issparse(block):
         return summed_into(block, np.where(columns < 0, n_genes, columns), n_genes)
     if np.bincount(columns[columns >= 0]).max() > 1:
         return add_columns(block, columns, n_genes)[0]
-    return move_columns(block, columns, n_genes, overwrite=overwrite)
+    return move_columns(block, columns, n_genes)
 
 
 def read_rows(values: Values, rows: Array) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, column_means, group_means, one_hot, summed_into, unit
-from .._sparse import Rows, ScaledRows, add_columns, group_sums, with_data
+from .._sparse import Rows, ScaledRows, add_columns, group_sums, of_columns, with_data
 from .._tuned import TUNED
 from ._cells import ReferenceCells
 from ._depth import logged
@@ -70,7 +70,7 @@ class GeneSpace:
         counts, rest = add_columns(block, self.slots, width)
         depths = counts.sum(axis=1) + rest
         values = logged(counts, self.total, depths)
-        values.data /= self.scale.take(values.indices)
+        values.data /= of_columns(values, self.scale.astype(np.float32))
         # The classifier's genes come first in each row.
         has_chosen = np.diff(values.indptr) > 0
         has_chosen[has_chosen] = values.indices[values.indptr[:-1][has_chosen]] < self.n_genes

@@ -77,7 +77,7 @@ def screen_query(
     def read(n_cells: int) -> Screen:
         priority = np.argsort(order[:n_cells])
         rows = order[priority]
-        block = on_genes(read_rows(values, rows), columns, n_genes, overwrite=True)
+        block = on_genes(read_rows(values, rows), columns, n_genes)
         return Screen(block, batches[rows], priority, rng.random(len(rows)))
 
     screen = read(_SCREENED_CELLS)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._arrays import Array, one_hot
 from ._csr import per_entry, with_data
-from ._products import product, transposed_product
+from ._products import product
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class ScaledRows:
         return found
 
     def __rmatmul__(self, table: Array) -> Array:
-        found = transposed_product(self.values, table.T * self.factors[:, None])[: self.shape[1]].T
+        found = (self.values.T @ (table.T * self.factors[:, None]).astype(np.float32, copy=False))[: self.shape[1]].T
         sums = table.sum(axis=1)[:, None] if len(self.offsets) == 1 else table @ one_hot(self.codes, len(self.offsets))
         found -= sums @ self.offsets
         return found
