@@ -170,3 +170,25 @@ def test_flags_meet_their_rate_if_the_probabilities_are_right(seed, monkeypatch)
     flagged = novel_cells(chances, 0.1)
     assert np.mean(rng.random(20_000)[flagged] > chances[flagged]) == pytest.approx(0.1, abs=0.015)
     assert not novel_cells(chances, 0).any()
+
+
+def test_answers_name_their_novel_cluster_and_make_nothing_else_novel(model):
+    rng = np.random.default_rng(1)
+    other = counts(rng, 300, shares=(0, 0, 0, 0, 1), depth=4)
+    other.X, other.obs["cell_type"] = other.X[:, np.r_[0:40, 50:60, 40:50, 60:120]], "other"
+    query = ad.concat([counts(rng, 1500, shares=(0.2, 0.2, 0.1, 0.1, 0.4), depth=4), other], index_unique="-")
+    query.X = sparse.csr_array(rng.binomial(query.X.toarray().astype(int), rng.uniform(0.5, 1, 120)).astype("f"))
+    truth = query.obs["cell_type"].astype(str)
+    query.obs["expert"] = truth[truth == "new"].head(10)
+    obs = cc.tl.annotate(query, model, reviewed_key="expert", copy=True).obs
+    novel = (obs["conformal_status"] == "novel").groupby(truth).mean()
+    assert novel["other"] > 0.9
+    assert novel.drop("other").max() < 0.02
+    assert np.mean(obs["conformal_cell_type"][truth == "new"] == "new") > 0.9
+
+
+def test_no_shifted_cell_is_confident_on_a_handful_of_genes(reference):
+    query = counts(np.random.default_rng(1), 800, depth=4, donor_effect=0.3)[:, :40:2].copy()
+    with pytest.warns(UserWarning, match="too few genes"):
+        cc.tl.annotate(query, reference, label_key="cell_type")
+    assert "confident" not in set(query.obs["conformal_status"])

@@ -17,6 +17,7 @@ from ._predictor import CohortPredictor
 from ._sample import Screen, oddest
 
 _KNOWN_CELLS = 3000  # training cells that novelty is judged against
+_FEWEST_GENES = 30  # on fewer, any shifted cells resemble some type by chance
 
 
 class CohortFit(NamedTuple):
@@ -71,6 +72,7 @@ def fit_cohort(
     doublets = (
         Doublets.of(survey.directions, survey.logits.argmax(axis=1), logits.shape[1]) if trained.space.total else None
     )
-    is_foreign = bool(distances.any()) and survey.resemblance < TUNED.foreign_below
+    is_scant = bool(trained.space.total) and trained.space.n_genes < _FEWEST_GENES
+    is_foreign = bool(distances.any()) and (survey.resemblance < TUNED.foreign_below or is_scant)
     predictor = replace(predictor, log_odds=unseen_log_odds(signs, is_foreign=is_foreign), doublets=doublets)
     return fit._replace(predictor=predictor, signs=signs, is_foreign=is_foreign)

@@ -19,8 +19,8 @@ _CROSS_SPECIES = (
     "The query looks like another species than the reference: genes were matched by name, and types may not correspond."
 )
 _FOREIGN = (
-    "The query resembles the reference's types only faintly, so no cell is confident. Check that gene names and tissue "
-    "match, or label some random cells and use cc.tl.recalibrate."
+    "The query resembles the reference's types only faintly, or on too few genes, so no cell is confident. Check that "
+    "gene names and tissue match, or label some random cells and use cc.tl.recalibrate."
 )
 _MEANINGLESS = (
     "The query resembles none of the reference's types, so its top labels mean little and, with shift='auto', no label "

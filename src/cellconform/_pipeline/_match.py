@@ -22,7 +22,7 @@ from ._sample import Screen
 
 @dataclass(frozen=True, eq=False)
 class MatchedReference:
-    """`known` are the training cells, unless the model has none. `distances` has the shift of each query batch."""
+    """`known` are the cells to judge novelty by, if it is judged. `distances` has the shift of each query batch."""
 
     classifier: TrainedClassifier
     calibration: Calibration
@@ -62,9 +62,7 @@ def match_cells(
     if reviewed:
         recipe = replace(recipe, n_labels=recipe.n_labels + len(reviewed.new_labels))
         labelled = on_genes(read_rows(query, reviewed.rows), match.query_columns)
-        classifier, known = fit_with_reviewed(
-            recipe, known, labelled, reviewed.accepted, batches[reviewed.rows], sample
-        )
+        classifier = fit_with_reviewed(recipe, known, labelled, reviewed.accepted, batches[reviewed.rows], sample)
     else:
         classifier = ready.classifier if ready else recipe.fit(known)
     distances = _distances(classifier, sample, batches)
@@ -79,7 +77,7 @@ def match_cells(
         return MatchedReference(classifier, ready.calibration, known, distances, ratio, whole=whole)
     untempered = recipe.fit(known) if ready else classifier
     calibrated = calibrate(untempered, cells, recipe, across_batches=across, by_donor=by_donor)
-    return MatchedReference(*calibrated, known, distances, ratio, thinned, whole)
+    return MatchedReference(*calibrated, None if reviewed else known, distances, ratio, thinned, whole)
 
 
 def match_parameters(model: Model, sample: Screen, batches: Array) -> MatchedReference:

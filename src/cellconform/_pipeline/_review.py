@@ -9,12 +9,15 @@ from .._arrays import Array, most_probable, softmax
 from .._features import ReferenceCells
 from .._inputs import join
 from .._shift import FEWEST_CELLS, survey_query
+from .._trust import Signs, answers_nearby
 from ..classifiers import TrainedClassifier
 from ..conformal import Evidence
+from ._predictor import Predictions
 from ._recipe import TrainingRecipe
 from ._sample import Screen
 
 MOST_REVIEWED = 20_000
+_ROWS_AT_ONCE = 4096
 _EMPHASIS = 3  # a labelled query cell tells more about the query than a reference cell does
 _EMPHASISED = 60  # cells' worth; on many cells the extra weight would only undo the penalty
 
@@ -29,8 +32,8 @@ class Reviewed(NamedTuple):
 
 def fit_with_reviewed(
     recipe: TrainingRecipe, training: ReferenceCells, values: Any, accepted: Array, batches: Array, sample: Screen
-) -> tuple[TrainedClassifier, ReferenceCells]:
-    """Train on reference cells and labelled query cells, and return them all.
+) -> TrainedClassifier:
+    """Train on reference cells and labelled query cells.
 
     The labelled cells are corrected first, or the classifier would learn the batch effect as a sign of the type.
     """
@@ -48,11 +51,37 @@ def fit_with_reviewed(
     # A broad answer, such as "T cell", trains the most probable label under it.
     added = replace(added, labels=most_probable(softmax(first.predict(extra, batches, mapping)[0].logits), accepted))
     emphasis = np.repeat([1.0, 1 + _EMPHASIS * min(_EMPHASISED / len(added), 1)], [len(own), len(added)])
-    return recipe.train(space, _joined(own, replace(added, values=extra)), emphasis=emphasis), _joined(training, added)
+    return recipe.train(space, _joined(own, replace(added, values=extra)), emphasis=emphasis)
 
 
 def _joined(first: ReferenceCells, second: ReferenceCells) -> ReferenceCells:
     return ReferenceCells(*(join(pair, 0) for pair in zip(vars(first).values(), vars(second).values(), strict=True)))
+
+
+def with_familiarity(
+    trained: Predictions, plain: Predictions, signs: list[Signs | None], reviewed: Reviewed
+) -> Predictions:
+    """The predictions after training, with the novelty of those without it, less what the answers explain.
+
+    Labelled query cells have no batch effect, so beside them all the reference's types would look new.
+    """
+    if plain.unseen is None:
+        return trained
+    n_answers, probabilities = np.zeros(len(plain.unseen)), trained.probabilities
+    is_new = np.arange(probabilities.shape[1]) >= plain.probabilities.shape[1]
+    for number, own in enumerate(signs):
+        if own is None:
+            continue
+        members, is_inside = np.flatnonzero(plain.cohorts == number), plain.cohorts[reviewed.rows] == number
+        by_neighbourhood = answers_nearby(own, plain.nearest[reviewed.rows[is_inside]], reviewed.accepted[is_inside])
+        for rows in np.array_split(members, len(members) // _ROWS_AT_ONCE + 1):
+            nearby = by_neighbourhood[plain.nearest[rows]]
+            # The classifier has too few cells of a new type to be sure of it, so the cluster's answers speak too.
+            weighted = probabilities[rows] * (1 + nearby * is_new)
+            probabilities[rows] = weighted / weighted.sum(axis=1, keepdims=True)
+            n_answers[rows] = nearby[np.arange(len(rows)), weighted.argmax(axis=1)]
+    unseen = plain.unseen * np.exp(-n_answers * ~plain.doublet, dtype=np.float32)
+    return trained._replace(unseen=unseen, doublet=plain.doublet, nearest=plain.nearest)
 
 
 def with_answers(evidence: Evidence, reviewed: Reviewed) -> Evidence:

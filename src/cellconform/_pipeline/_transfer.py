@@ -22,7 +22,7 @@ from ._maps import in_one_space, project
 from ._match import match_cells, match_parameters
 from ._predictor import ChunkPredictor, Predictions, gather
 from ._pretrained import pretrained_columns
-from ._review import Reviewed, with_answers
+from ._review import Reviewed, with_answers, with_familiarity
 from ._sample import screen_query
 
 
@@ -56,8 +56,16 @@ def transfer_labels(
     match = match_genes(model.genes, query.genes)
     if model.settings.use_rep is not None:
         check_shared_embedding(query, model.cells)
-    fits, predictor = fit_query(model, match, query, batches, options.coverage == "donor", reviewed)
-    predictions = gather(query.map_chunks(predictor), query.n_cells, new_table)
+
+    def predicted(answers: Reviewed | None) -> tuple[list[CohortFit], ChunkPredictor, Predictions]:
+        fits, predictor = fit_query(model, match, query, batches, options.coverage == "donor", answers)
+        return fits, predictor, gather(query.map_chunks(predictor), query.n_cells, new_table)
+
+    fits, predictor, predictions = predicted(reviewed)
+    judges = fits
+    if reviewed:
+        judges, _, plain = predicted(None)
+        predictions = with_familiarity(predictions, plain, [fit.signs for fit in judges], reviewed)
     evidence = _evidence(predictions, predictor)
     evidence = with_answers(evidence, reviewed) if reviewed else evidence
     novel = np.zeros(query.n_cells, dtype=bool)
@@ -71,7 +79,7 @@ def transfer_labels(
     moved = replace(moved, doubt=model.doubt)
     calibration, classifier = main.reference.calibration, main.reference.classifier
     sets = draw_sets(evidence, calibration, hierarchy, options, moved=moved, novel=novel, spread=query.matrix.spread)
-    groups = novel_groups(fits, predictions, novel, query.genes)
+    groups = novel_groups(judges, predictions, novel, query.genes)
     diagnostics = {"shared_genes": len(match.names), **diagnose(fits, batches, evidence)}
     places, weights = project(model, main, predictions), predictions.feature_weights
     return Annotation(

@@ -16,7 +16,13 @@ def findings(result: Result) -> list[str]:
         if len(groups := groups[groups >= max(1, 0.01 * n_cells)]) >= _LEAST_NAMED:
             break
     named = [f"{name} ({count / n_cells:.0%})" for name, count in groups.head(_MOST_NAMED).items()]
-    sentences = [f"By their likeliest label, these {n_cells:,} cells are mainly {'; '.join(named)}."] if named else []
+    sentences, cells = [], f"these {n_cells:,} cells"
+    if novel.any():
+        share = percent(novel.mean())
+        sentences.append(f"Of {cells}, {novel.sum():,} ({share}) are novel: unlike anything in the reference.")
+        cells = "the others"
+    if named:
+        sentences.append(f"By their likeliest label, {cells} are mainly {'; '.join(named)}.")
     resolved, n_levels = result.level_obs[keys.RESOLVED].to_numpy()[~novel], len(result.hierarchy.levels)
     counts = {
         f"one of the reference's {len(result.labels)} labels": np.sum(resolved == n_levels),
@@ -29,10 +35,6 @@ def findings(result: Result) -> list[str]:
         genes = result.diagnostics.get("shared_genes")
         shared = "" if genes is None else f" The two share {genes:,} genes or features."
         sentences.append(f"The reference says little about most cells, so their likeliest labels are guesses.{shared}")
-    if novel.any():
-        sentences.append(
-            f"{novel.sum():,} cells ({percent(novel.mean())}) are novel: unlike anything in the reference."
-        )
     return sentences
 
 
@@ -48,9 +50,10 @@ def trust(result: Result) -> list[str]:
         condition = sample if result.calibration.from_query else "these cells are like those that tested the classifier"
         sentences = [f"On average, the name is right for at least {rate} of {cells}, provided that {condition}."]
     else:
+        remedy = "Checking about 100 random cells would turn it into a guarantee."
         sentences = [
-            f"The name is meant to be right for {rate} of {cells}, but for these data that rate is not guaranteed. "
-            "Checking about 100 random cells would turn it into a guarantee."
+            f"The name is meant to be right for {rate} of {cells}, but for these data that rate is not guaranteed.",
+            result.guarantee if result.calibration.from_query else remedy,
         ]
     if options.loss is None and result.is_novel.any() and not result.calibration.from_query:
         sentences.append("That rate leaves out cells of types that the reference lacks, for which no label is right.")

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from .. import __version__, pl, tl
 from .._files import PathLike, check_replaceable, replacing
 from .._inputs import group_rows
+from .._messages import listing
 from .._results import Result, keys, read
 from ..pl.for_report import MOST_PANELS, MOST_ROWS, STATUS_COLORS, default_basis, is_spatial, known_cells
 from . import _tables
@@ -94,6 +95,7 @@ def report(
                 (name, statuses.get(name, 0), STATUS_COLORS[name], text) for name, text in keys.STATUS_MEANINGS.items()
             ],
             observed=observed,
+            lacking=listing(known.lacking) if known and known.lacking else None,
             found=findings(result),
             trust=trust(result),
             pictures=[_picture(partial(draw, key=key, show=False), caption) for draw, caption in figures],

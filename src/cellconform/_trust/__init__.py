@@ -3,7 +3,7 @@
 from ._doublets import DOUBLET_SIGNS, Doublets
 from ._groups import NovelGroups, find_groups
 from ._novelty import novel_cells, unseen_log_odds
-from ._signs import SIGNS, Signs, measure_signs
+from ._signs import SIGNS, Signs, answers_nearby, measure_signs
 
 __all__ = [
     "DOUBLET_SIGNS",
@@ -11,6 +11,7 @@ __all__ = [
     "Doublets",
     "NovelGroups",
     "Signs",
+    "answers_nearby",
     "find_groups",
     "measure_signs",
     "novel_cells",

@@ -109,6 +109,12 @@ def measure_signs(survey: Survey, known: Array, labels: Array, known_logits: Arr
     return Signs(np.column_stack([signs[name] for name in SIGNS]), walk, sizes, means, expected)
 
 
+def answers_nearby(signs: Signs, nearest: Array, accepted: Array) -> Array:
+    """Neighbourhoods by labels: about how many answers in the same cluster accept the label."""
+    long_walk = np.linalg.matrix_power(signs.walk, _CLUSTER_STEPS)
+    return (long_walk[nearest] / np.diag(long_walk)).T @ accepted
+
+
 def _differ_as_expected(means: Array, expected: Array, slope: float) -> Array:
     """Which pairs do. The parts of one large cluster get different labels by chance, and do not."""
     return _pair_products(means, expected) > slope * _pair_products(expected, expected)

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from .._palette import label_order
 from .._results import Result, keys
+from ..ontology import accepted_labels
 from ._canvas import plain
 
 
 class Known(NamedTuple):
-    """Labelled cells. Codes from the number of reference labels upwards are types that the reference lacks."""
+    """Labelled cells. Codes from the number of reference labels upwards are not among its labels."""
 
     rows: NDArray[np.intp]
     truth: NDArray[np.integer]
@@ -19,6 +20,7 @@ class Known(NamedTuple):
     counts: NDArray[np.intp]  # cells of each of `types`
     captions: list[str]  # name and cell count of each of `types`
     pvalues: NDArray[np.float64]  # of each cell's true label; 0 if the reference lacks it
+    lacking: list[str]  # the names that no label of the reference agrees with
 
 
 def known_cells(result: Result, label_key: str) -> Known:
@@ -31,11 +33,16 @@ def known_cells(result: Result, label_key: str) -> Known:
     counts = np.bincount(truth, minlength=len(names))
     order = np.append(label_order(result.hierarchy), np.arange(n_labels, len(names)))
     types = order[counts[order] > 0]
+    accepted = accepted_labels(list(names), result.hierarchy)
+    lacks = accepted.sum(axis=1) == 0
     captions = [
-        f"{plain(names[code], 48)} ({counts[code]:,}{', not in reference' * bool(code >= n_labels)})" for code in types
+        f"{plain(names[code], 48)} ({counts[code]:,}{', not in reference' * int(lacks[code])})" for code in types
     ]
-    pvalues = np.where(truth < n_labels, result.pvalues[rows, np.minimum(truth, n_labels - 1)], 0)
-    return Known(rows, truth, types, counts[types], captions, pvalues)
+    pvalues = np.zeros(len(rows))
+    for code, label in np.argwhere(accepted & (counts > 0)[:, None]):
+        own = np.flatnonzero(truth == code)
+        pvalues[own] = np.maximum(pvalues[own], result.pvalues[rows[own], label])
+    return Known(rows, truth, types, counts[types], captions, pvalues, [names[code] for code in types[lacks[types]]])
 
 
 def share_in_title(result: Result, known: Known, is_right: NDArray[np.bool_], what: str) -> str:
