@@ -104,3 +104,13 @@ def test_sections_of_a_tissue_are_not_drawn_on_top_of_each_other(tmp_path, monke
     monkeypatch.setattr(cc.pl, "embedding", embedding := Mock(wraps=cc.pl.embedding))
     cc.report(adata, tmp_path / "page.html", basis=basis)
     assert embedding.call_args.kwargs["groupby"] == groupby
+
+
+def test_observed_coverage_agrees_with_evaluate_and_names_what_it_cannot_count(tmp_path):
+    query = cc.tl.annotate(cc.datasets.toy(rng=1), cc.datasets.toy(), label_key="cell_type", copy=True)
+    truth = query.obs["cell_type"].astype(str)
+    query.obs["checked"] = truth.mask(truth.str.contains("T cell"), "T cell").replace("B cell", "Bee")
+    cc.report(query, tmp_path / "page.html", label_key="checked")
+    page = html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert f"<b>{cc.tl.evaluate(query, 'checked')['coverage'].iloc[0]:.1%}</b> have it" in page
+    assert "the cells labelled 'Bee', which" in page
