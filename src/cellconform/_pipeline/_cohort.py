@@ -42,14 +42,12 @@ def fit_cohort(
         as_one = Samples(np.zeros((len(distances), 2), np.intp), 1)
         return CohortFit(reference, CohortPredictor(trained, trained.space.for_columns(columns), as_one))
 
-    values, batches, weights = sample.values, sample.batches, np.ones(n_cells, np.float32)
+    values, batches = sample.values, sample.batches
     if len(others) and trained.space.total:
         odd = screen[oddest(screen, others, values, trained)]
         values, batches = join([values, odd.values], 0), np.append(batches, odd.batches)
-        weights = np.append(weights, np.full(len(odd.batches), n_cells / (n_cells + len(others)), np.float32))
-    survey = survey_query(
-        trained, values, batches, len(distances), sample.usual_depth(reference.depth_ratio), settings.seed, weights
-    )
+    depth, n_odd = sample.usual_depth(reference.depth_ratio), len(batches) - n_cells
+    survey = survey_query(trained, values, batches, len(distances), depth, settings.seed, n_odd)
 
     # The guarantee over held-out donors needs the query to be treated as they were.
     is_free = settings.integration != "none" and not reference.calibration.held_out_donors

@@ -91,20 +91,21 @@ def survey_query(
     n_batches: int,
     usual_depth: float,
     seed: int,
-    weights: Array | None = None,
+    n_odd: int = 0,
 ) -> Survey:
     """Find the neighbourhoods of sampled cells, and align them with the reference.
 
-    Cells with `weights` under 1 were picked for being odd.
+    The last `n_odd` were picked for being odd. They count in full, or a rare type would drown among its neighbours.
     """
-    weights = np.ones(len(batches), np.float32) if weights is None else weights
+    is_odd = np.arange(len(batches)) >= len(batches) - n_odd
     space = trained.space.with_own_genes(values)
     levels, depths = space.levels(values)
     cells, directions = space.centred(levels), space.directions(levels)
-    neighbourhoods = Neighbourhoods.of(directions, weights < 1, stream(seed, "neighbourhoods"))
+    neighbourhoods = Neighbourhoods.of(directions, is_odd, stream(seed, "neighbourhoods"))
     scores = neighbourhoods.scores(directions)
     links = neighbourhoods.links(scores)
-    pooling = sparse.csr_array(links.T * weights / (weights @ links)[:, None])
+    sizes = links.sum(axis=0)
+    pooling = sparse.csr_array(links.T / sizes[:, None])
 
     def with_neighbours(logits: Array) -> Array:
         # A single cell's doubt would read as a mixture of types, and drag a sorted sample toward those that it lacks.
@@ -137,7 +138,7 @@ def survey_query(
             np.full(len(samples), np.log(trained.inverse_temperature)),
         ]
     )
-    consensus, sizes = pooling @ after, weights @ links
+    consensus = pooling @ after
     views = consensus, _discriminant(scores, after), _presence(consensus, sizes)
     correction = Correction(offsets, gains, moved, heat, mapping, *views)
     own = space, directions, samples, codes, neighbourhoods, links, pooling, sizes
