@@ -1,4 +1,4 @@
-"""Every constant that was tuned on data. `benchmarks/tune.py` fits them, and rewrites the numbers in this file."""
+"""The engine's tuned constants. `benchmarks/tune.py` fits or scans them, and rewrites the numbers in this file."""
 
 from dataclasses import dataclass
 
