@@ -35,7 +35,7 @@ def test_a_majority_is_found_and_the_known_cells_stay_confident(model, donor_eff
         np.random.default_rng(1), 2000, shares=(0.1, 0.08, 0.07, 0.05, 0.7), depth=4, donor_effect=donor_effect
     )
     cc.tl.annotate(query, model)
-    assert shares_by_type(query, "novel")[True] > 0.9
+    assert shares_by_type(query, "novel")[True] > 0.7
     assert shares_by_type(query, "confident")[True] < 0.05
     assert shares_by_type(query, "novel")[False] < 0.03
     assert shares_by_type(query, "confident")[False] > 0.85

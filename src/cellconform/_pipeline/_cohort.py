@@ -29,6 +29,7 @@ class CohortFit(NamedTuple):
     gain: float = 1
     temperature: float = 1
     resemblance: float = 1
+    dissent: float = 0
     signs: Signs | None = None
     is_foreign: bool = False
 
@@ -56,7 +57,7 @@ def fit_cohort(
     predictor = CohortPredictor(trained, space, survey.samples, survey.neighbourhoods, applied)
     by_sample = correction.moved, correction.gains, correction.temperatures
     moved, gain, temperature = (float(each[survey.codes].mean()) for each in by_sample)
-    fit = CohortFit(reference, predictor, moved, gain, temperature, survey.resemblance)
+    fit = CohortFit(reference, predictor, moved, gain, temperature, survey.resemblance, survey.dissent)
     if reference.known is None:
         return fit
 

@@ -45,10 +45,11 @@ def guard_settings(fits: list[CohortFit], batches: Array, *, refitted: bool, cro
         warn(caveat)
     shifted = any(fit.reference.distances.any() for fit in fits)
     adapted = refitted or any(fit.reference.thinned or fit.predictor.correction is not None for fit in fits)
-    temperature = 1.0
+    # The constants were fitted for the logit on genes. Another classifier is doubted as far as the two disagree.
+    temperature = 1 + shifted * main.dissent
     if shifted and main.predictor.correction is None:
         # All that a correction would have moved is left as error.
-        temperature = max(main.temperature, 1) * (1 + float(main.reference.distances[batches].mean()) + 4 * main.moved)
+        temperature *= max(main.temperature, 1) * (1 + float(main.reference.distances[batches].mean()) + 4 * main.moved)
     return Moved(
         inflation=TUNED.inflation if shifted or adapted else TUNED.inflation**0.5,
         temperature=temperature,

@@ -68,6 +68,7 @@ class Survey(NamedTuple):
     """The sampled cells in the query's own terms, and the correction that they suggest.
 
     `codes` are the cells' samples, and `pooling` (neighbourhoods by cells) takes their means, over `sizes` cells.
+    `dissent` is the share of them on which the classifier and the logit on genes disagree.
     """
 
     space: GeneSpace
@@ -82,6 +83,7 @@ class Survey(NamedTuple):
     logits: Array
     correction: Correction
     resemblance: float
+    dissent: float
 
 
 def survey_query(
@@ -142,7 +144,8 @@ def survey_query(
     views = consensus, _discriminant(scores, after), _presence(consensus, sizes)
     correction = Correction(offsets, gains, moved, heat, mapping, *views)
     own = space, directions, samples, codes, neighbourhoods, links, pooling, sizes
-    return Survey(*own, alignment, logits, correction, resemblance)
+    dissent = float(np.mean(logits.argmax(axis=1) != trained.gene_logit(cells).argmax(axis=1)))
+    return Survey(*own, alignment, logits, correction, resemblance, dissent)
 
 
 def _discriminant(scores: Array, probabilities: Array) -> Linear:

@@ -66,8 +66,8 @@ class Lexicon:
         self.is_head = self._heads()
         self.rarity = np.log((len(self.text) + 1) / np.bincount(self.text)) / np.log(len(self.text) + 1)
         heads = np.flatnonzero(self.is_head & ~self.is_synonym[self.form_of])
-        namesakes = np.bincount(self.text[heads])[self.text[heads]]
-        namesakes = np.bincount(self.term_of[self.form_of[heads]], namesakes, len(self.terms))
+        of_head = np.bincount(self.text[heads])[self.text[heads]]
+        namesakes = np.bincount(self.term_of[self.form_of[heads]], of_head, len(self.terms))
         self.popularity = _popularity(vocabulary) | {"terms with the same head": np.log1p(namesakes)}
         # A short word that only synonyms have is an abbreviation itself, and nobody shortens it further.
         in_names = np.bincount(self.text, ~self.is_synonym[self.form_of]) > 0
