@@ -5,7 +5,20 @@ import pytest
 from scipy import sparse
 
 from cellconform._arrays import principal_axes
-from cellconform._sparse import ScaledRows, add_columns, group_sums, move_columns, moved_rows, product, wrap_csr
+from cellconform._sparse import (
+    ScaledRows,
+    add_columns,
+    combined_rows,
+    group_moments,
+    group_sums,
+    move_columns,
+    moved_rows,
+    product,
+    products,
+    row_squares,
+    squared_lengths,
+    wrap_csr,
+)
 
 
 def untidy(rng, n_rows=50, n_columns=200):
@@ -36,19 +49,35 @@ def test_products_and_sums(width, n_rows):
     np.testing.assert_allclose(product(block, tables[0]), dense @ tables[0], atol=1e-4)
     np.testing.assert_allclose(product(block, tables, which), np.einsum("ij,ijk->ik", dense, tables[which]), atol=1e-4)
     np.testing.assert_array_equal(group_sums(block, which, 4), np.eye(4)[which].T @ dense)
+    block.sum_duplicates()
+    factors = rng.random(n_rows)
+    squares = group_sums(block, which, 4, factors, squared=True)
+    np.testing.assert_allclose(squares, np.eye(4)[which].T @ (dense * factors[:, None]) ** 2, atol=1e-4)
+    np.testing.assert_array_equal(row_squares(block, width), np.sum(dense[:, :width] ** 2, axis=1))
 
 
 def test_scaled_rows_act_as_their_dense_table():
     rng = np.random.default_rng(0)
     block, factors, offset = untidy(rng), rng.random(50), rng.normal(size=170)
+    block.sum_duplicates()
     lazy, dense = ScaledRows.of(block, factors, offset), block.toarray()[:, :170] * factors[:, None] - offset
     right, left, some = rng.normal(size=(170, 70)), rng.normal(size=(70, 50)), rng.integers(50, size=20)
     for _ in range(3):
         np.testing.assert_allclose(lazy, dense, atol=1e-4)
-        np.testing.assert_allclose(lazy[some], dense[some], atol=1e-4)
+        for rows in some, slice(3, 20), slice(20, 3), slice(None, None, 7), slice(-9, 99):
+            np.testing.assert_allclose(lazy[rows], dense[rows], atol=1e-4)
         np.testing.assert_allclose(lazy @ right, dense @ right, atol=1e-3)
         np.testing.assert_allclose(left @ lazy, left @ dense, atol=1e-3)
         np.testing.assert_allclose(sparse.csr_array(left) @ lazy, left @ dense, atol=1e-3)
+        np.testing.assert_allclose(combined_rows(sparse.csr_array(left), lazy), left @ dense, atol=1e-3)
+        np.testing.assert_allclose(squared_lengths(lazy), np.sum(dense**2, axis=1), rtol=1e-4)
+        for rows in lazy, dense:
+            means, variances = group_moments(rows, np.arange(50) % 2, 3)
+            np.testing.assert_allclose(means, [dense[::2].mean(0), dense[1::2].mean(0), 0 * offset], atol=1e-3)
+            np.testing.assert_allclose(variances, [dense[::2].var(0), dense[1::2].var(0), 0 * offset], atol=1e-3)
+            pairs = (rows, right), (ScaledRows.of(block, factors, np.ones(200)), rng.normal(size=(200, 3)))
+            for found, (own, table) in zip(products(*pairs), pairs, strict=True):
+                np.testing.assert_allclose(found, np.asarray(own) @ table, atol=1e-3)
         correction = rng.normal(size=(5, 170)), rng.uniform(0.5, 1, 5), rng.integers(1, 5, size=50)
         lazy, dense = moved_rows(lazy, *correction), moved_rows(dense, *correction)
 

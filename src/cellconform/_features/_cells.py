@@ -33,7 +33,7 @@ class ReferenceCells:
     @property
     def training(self) -> "ReferenceCells":
         """The cells that are fitted on."""
-        return self[np.flatnonzero(self.sample_weights)]
+        return self if self.sample_weights.all() else self[np.flatnonzero(self.sample_weights)]
 
     @property
     def calibration(self) -> "ReferenceCells":

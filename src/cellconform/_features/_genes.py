@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array
-from .._sparse import with_data
+from .._sparse import group_sums
 
 _FEW_CELLS = 20  # a type with fewer cells gets fewer markers, as they are mostly chance
 _TREND_BINS = 40
@@ -26,12 +26,12 @@ def markers(contrast: Array, sizes: Array, usable: Array, n_genes: int) -> Array
 
 def variable_genes(logged: sparse.csr_array, n_genes: int) -> Array:
     """The genes whose variance most exceeds that of other genes with the same mean."""
-    each = np.full(logged.shape[0], 1 / logged.shape[0], np.float32)
-    mean = each @ logged
+    as_one = np.zeros(logged.shape[0], np.intp)
+    mean, power = (group_sums(logged, as_one, 1, squared=each)[0] / len(as_one) for each in (False, True))
     seen = np.flatnonzero(mean)
     if len(seen) <= n_genes:
         return seen
-    mean, variance = mean[seen], (each @ with_data(logged, logged.data**2) - mean**2)[seen]
+    mean, variance = mean[seen], (power - mean**2)[seen]
     bins = np.array_split(np.argsort(mean, kind="stable"), _TREND_BINS)
     levels, dispersions = ([np.median(values[genes]) for genes in bins] for values in (np.log(mean), variance / mean))
     trend = mean * np.maximum(np.interp(np.log(mean), levels, dispersions), 1e-9)

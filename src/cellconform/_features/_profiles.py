@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, group_means, one_hot
+from .._arrays import Array
+from .._sparse import Rows, group_moments
 
 _COVARIANCE_CELLS = 400
 
@@ -23,19 +24,17 @@ class TypeProfiles:
     degrees_of_freedom: float
 
     @classmethod
-    def of(cls, cells: Array, labels: Array, sample_weights: Array, n_labels: int) -> "TypeProfiles":
+    def of(cls, cells: Rows, labels: Array, sample_weights: Array, n_labels: int) -> "TypeProfiles":
         """Summarise training cells."""
-        membership, sizes = one_hot(labels, n_labels), np.bincount(labels, minlength=n_labels)
-        means = group_means(cells, membership)
-        squares = np.maximum(group_means(cells**2, membership) - means**2, 0) * sizes[:, None]
+        (means, variances), sizes = group_moments(cells, labels, n_labels), np.bincount(labels, minlength=n_labels)
+        squares = variances * sizes[:, None]
         pooled = squares.sum(axis=0) / max(len(labels) - np.count_nonzero(sizes), 1)
         # Shrinking to the pooled variance, with the weight of one cell, gives a type of one cell a spread too.
         variances = (squares + pooled) / np.maximum(sizes, 1)[:, None]
         shares = np.bincount(labels, sample_weights, n_labels) / sample_weights.sum()
         some = slice(None, None, len(cells) // _COVARIANCE_CELLS + 1)
-        return cls(
-            sizes, means, variances.astype(np.float32), shares, _degrees_of_freedom(cells[some] - means[labels[some]])
-        )
+        residuals = np.asarray(cells[some]) - means[labels[some]]
+        return cls(sizes, means, variances.astype(np.float32), shares, _degrees_of_freedom(residuals))
 
     @property
     def spreads(self) -> Array:

@@ -1,13 +1,15 @@
 """The space that classifiers work in: chosen genes, normalised to one total, logged and scaled."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, column_means, group_means, one_hot, summed_into, unit
-from .._sparse import Rows, ScaledRows, add_columns, group_sums, of_columns, with_data
+from .._sparse import Rows, ScaledRows, add_columns, group_sums, of_columns, row_squares, view_rows
+from .._threads import MOST_THREADS, even_slices, in_threads
 from .._tuned import TUNED
 from ._cells import ReferenceCells
 from ._depth import logged
@@ -17,6 +19,7 @@ _LARGEST_TOTAL = 20_000
 _GENES = 1000, 2000  # the fewest and the most by default
 _GENES_PER_LABEL = 20
 _CLIP = 10
+_ENTRIES_PER_THREAD = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +100,7 @@ class GeneSpace:
 
 def _unit_rows(levels: sparse.csr_array, offset: Array) -> ScaledRows:
     """As many of the first columns as the offset has, at unit length, less the offset."""
-    squared = levels.data**2
-    if len(offset) < levels.shape[1]:
-        squared *= levels.indices < len(offset)
-    squares = with_data(levels, squared).sum(axis=1)
-    return ScaledRows.of(levels, 1 / np.maximum(np.sqrt(squares), 1e-12), offset)
+    return ScaledRows.of(levels, 1 / np.maximum(np.sqrt(row_squares(levels, len(offset))), 1e-12), offset)
 
 
 def fit_space(
@@ -110,16 +109,16 @@ def fit_space(
     """Choose and scale genes on training cells, and return those in the space. An embedding is kept whole."""
     values, total, sizes = cells.values, 0.0, np.bincount(cells.labels, minlength=n_labels)
     if sparse.issparse(values):
-        total = float(np.clip(TUNED.total_per_depth * np.median(values.sum(axis=1)), 1, _LARGEST_TOTAL))
-        values = logged(values, total)
-        squared, origin = with_data(values, values.data**2), np.zeros(values.shape[1])
-        means = group_sums(values, cells.labels, n_labels) / np.maximum(sizes, 1, dtype=np.float32)[:, None]
+        depths = cells.depths
+        total = float(np.clip(TUNED.total_per_depth * np.median(depths), 1, _LARGEST_TOTAL))
+        (sums, squares), origin = _logged_sums(cells, n_labels, total, depths), np.zeros(values.shape[1])
+        means = sums / np.maximum(sizes, 1, dtype=np.float32)[:, None]
     else:
         origin = values[0].astype(np.float64)  # features may vary little around a large value
         values = values - origin
-        squared, means = values**2, group_means(values, one_hot(cells.labels, n_labels))
+        squares, means = np.ones(len(cells)) @ values**2, group_means(values, one_hot(cells.labels, n_labels))
     mean = sizes @ means / len(cells)
-    spread = np.sqrt(np.maximum(np.ones(len(cells), squared.dtype) @ squared / len(cells) - mean**2, 0))
+    spread = np.sqrt(np.maximum(squares / len(cells) - mean**2, 0))
     spread[spread < 1e-12 * np.abs(origin)] = 0
     if not spread.any():
         raise ValueError("No gene or feature that is shared with the query varies among the reference's cells.")
@@ -140,3 +139,15 @@ def fit_space(
     scaled = space(cells.values)
     centre = column_means(scaled)
     return replace(space, mean=centre), replace(scaled, offsets=centre[None])
+
+
+def _logged_sums(cells: ReferenceCells, n_labels: int, total: float, depths: Array) -> tuple[Array, Array]:
+    """Each gene's logged values summed for each label, and their squares summed over all cells."""
+
+    def of_rows(rows: slice) -> tuple[Array, Array]:
+        values, labels = logged(view_rows(cells.values, rows), total, depths[rows]), cells.labels[rows]
+        return group_sums(values, labels, n_labels), group_sums(values, 0 * labels, 1, squared=True)[0]
+
+    n_parts = min(cells.values.nnz // _ENTRIES_PER_THREAD + 1, MOST_THREADS)
+    sums, squares = zip(*in_threads(of_rows, even_slices(len(cells), n_parts)), strict=True)
+    return reduce(np.add, sums), reduce(np.add, squares)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._sparse import wrap_csr
+from .._sparse import view_rows, wrap_csr
 
 Block = Any  # an ndarray or a scipy CSR matrix
 
@@ -31,11 +31,7 @@ def by_rows(matrix: Any) -> Block:
 
 def slice_rows(block: Block, start: int, stop: int) -> Block:
     """Consecutive rows, without a copy."""
-    if not sparse.issparse(block):
-        return block[start:stop]
-    indptr = block.indptr[start : stop + 1]
-    stored = slice(indptr[0], indptr[-1])
-    return wrap_csr(block.data[stored], block.indices[stored], indptr - indptr[0], block.shape[1])
+    return view_rows(block, slice(start, stop)) if sparse.issparse(block) else block[start:stop]
 
 
 def join(blocks: Sequence[Block], axis: int) -> Block:

@@ -64,6 +64,11 @@ class Genes:
         both = [self.symbols] if self.symbols == self.names else [self.symbols, self.names]
         return [names for names in both if any(names) and not are_row_numbers(names)]
 
+    @cached_property
+    def with_themselves(self) -> "GeneMatch":
+        """Their match with the same genes, which several stages ask for."""
+        return _match(self, self)
+
     @property
     def are_known(self) -> bool:
         """Whether the columns have more than their position."""
@@ -107,6 +112,10 @@ class _Pairing(NamedTuple):
 
 def match_genes(reference: Genes, query: Genes) -> GeneMatch:
     """Match by id where both sides have ids, else by symbol or name, ignoring case where that finds more."""
+    return reference.with_themselves if reference == query else _match(reference, query)
+
+
+def _match(reference: Genes, query: Genes) -> GeneMatch:
     (reference_keys, query_keys, shared), by_case = _best_keys(reference, query)
     widest = max(np.count_nonzero(~side.ignored) for side in (reference, query))
     if len(shared) < max(1, min(FEWEST_SHARED, 0.75 * widest)):

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._arrays import Array, group_means, one_hot
+from .._arrays import Array
 from .._features import ReferenceCells, fit_space, has_harmony
 from .._inputs import Genes, match_genes, read_column, read_origin
 from .._messages import listing, logger, quiet
 from .._random import RngLike, as_seed, sample_rows, stream
+from .._sparse import group_moments
 from .._studies import find_studies, refined
 from ..classifiers import choose_classifier
 from ..ontology import Hierarchy, build_hierarchy, nested_labels, with_aliases
@@ -149,5 +150,5 @@ def _type_means(cells: ReferenceCells, genes: Genes, settings: Settings, n_label
     rows = np.concatenate([own[sample_rows(len(own), _PROFILE_CELLS, rng)] for own in members])
     few = cells[rows].on_genes(match_genes(genes, genes).reference_columns)
     _, scaled = fit_space(few, n_labels, n_top_genes=settings.n_top_genes, is_embedding=settings.use_rep is not None)
-    means = group_means(scaled, one_hot(few.labels, n_labels))
+    means = group_moments(scaled, few.labels, n_labels)[0]
     return np.linalg.qr(means.T.astype(np.float64)).R.T

@@ -97,8 +97,7 @@ def match_parameters(model: Model, sample: Screen, batches: Array) -> MatchedRef
 
 
 def _distances(trained: TrainedClassifier, sample: Screen, batches: Array) -> Array:
-    cells = np.asarray(trained.space(sample.values))
-    return shift_distances(trained.profiles, cells, sample.batches, int(batches.max()) + 1)
+    return shift_distances(trained.profiles, trained.space(sample.values), sample.batches, int(batches.max()) + 1)
 
 
 def _depth_ratio(sample: Screen, reference: Array) -> float | None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array, one_hot, softmax
+from .._sparse import Rows, combined_rows, products
 from .._tuned import TUNED
 from ..classifiers import TrainedClassifier
 
@@ -27,20 +28,20 @@ class Alignment:
     gains: Array
     own: Array
 
-    def offsets(self, cells: Array, type_means: Array) -> Array:
+    def offsets(self, cells: Rows, type_means: Array) -> Array:
         """Samples by columns, in any space that holds both the sampled cells and the reference's types."""
-        found = self.averages @ cells - self.gains[:, None] * (self.shares @ type_means)
+        found = combined_rows(self.averages, cells) - self.gains[:, None] * (self.shares @ type_means)
         return (found[0] + self.own[:, None] * (found - found[0])).astype(np.float32)
 
 
 class Aligner:
     """Labels the sampled cells, and fits offsets and gains to those labels, in turn."""
 
-    def __init__(self, trained: TrainedClassifier, cells: Array) -> None:
+    def __init__(self, trained: TrainedClassifier, cells: Rows) -> None:
         means, logit = trained.profiles.means, trained.gene_logit
         weights, self._bias = (trained.inverse_temperature * part for part in (logit.weights, logit.bias))
-        self._cells, self._types = cells @ weights, means @ weights
-        self._on_types, self._gram = cells @ means.T, means @ means.T
+        self._cells, self._on_types = products((cells, weights), (cells, means.T))
+        self._types, self._gram = means @ weights, means @ means.T
 
     def __call__(
         self, samples: Array, n_samples: int, sharpen: Callable[[Array], Array], start: Array | None = None

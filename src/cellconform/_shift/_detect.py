@@ -4,8 +4,9 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import chdtri
 
-from .._arrays import Array, lengths
+from .._arrays import Array, column_means, lengths
 from .._features import TypeProfiles
+from .._sparse import Rows
 
 _FALSE_ALARMS = 1e-3
 _USUAL_SCATTER = 0.2
@@ -24,7 +25,7 @@ def _nearest_mixture(profiles: TypeProfiles, profile: Array) -> Array:
     return shares / shares.sum()
 
 
-def shift_distances(profiles: TypeProfiles, cells: Array, batches: Array, n_batches: int) -> Array:
+def shift_distances(profiles: TypeProfiles, cells: Rows, batches: Array, n_batches: int) -> Array:
     """Each batch's `shift_distance`. One that is too small to test, or the only one, has the whole query's."""
     distances = np.full(n_batches, shift_distance(profiles, cells) if len(cells) else 0.0)
     if n_batches > 1:
@@ -33,12 +34,12 @@ def shift_distances(profiles: TypeProfiles, cells: Array, batches: Array, n_batc
     return distances
 
 
-def shift_distance(profiles: TypeProfiles, cells: Array, false_alarms: float = _FALSE_ALARMS) -> float:
+def shift_distance(profiles: TypeProfiles, cells: Rows, false_alarms: float = _FALSE_ALARMS) -> float:
     """How far the cells lie from the nearest mixture of types, in spreads of a type, or 0 if chance explains it.
 
     Other proportions alone are no shift by this measure.
     """
-    mean = cells.mean(axis=0)
+    mean = column_means(cells)
     shares = _nearest_mixture(profiles, mean)
     residual, spreads = mean - shares @ profiles.means, profiles.spreads
     within = shares @ spreads
@@ -52,12 +53,12 @@ def shift_distance(profiles: TypeProfiles, cells: Array, false_alarms: float = _
     return float(np.hypot(distance * is_real, _scatter(profiles, cells, residual)))
 
 
-def _scatter(profiles: TypeProfiles, cells: Array, offset: Array) -> float:
+def _scatter(profiles: TypeProfiles, cells: Rows, offset: Array) -> float:
     """How much further the usual cell lies from every type than a type's own cells do, or 0.
 
     It shows what the mean cannot, as when two objects were each centred, or each given a PCA of their own.
     """
-    cells, present = cells[:: len(cells) // _SCATTER_CELLS + 1] - offset, profiles.sizes > 0
+    cells, present = np.asarray(cells[:: len(cells) // _SCATTER_CELLS + 1]) - offset, profiles.sizes > 0
     means, spreads = profiles.means[present], profiles.spreads[present] * (1 + 1 / profiles.sizes[present])
     squares = lengths(cells)[:, None] ** 2 - 2 * cells @ means.T + lengths(means) ** 2
     excess = float(np.median((squares / spreads).min(axis=1))) - 1

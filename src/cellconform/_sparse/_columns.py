@@ -18,9 +18,10 @@ def of_columns(block: sparse.csr_array, per_column: Array) -> Array:
 
 def move_columns(block: sparse.csr_array, places: Array, width: int) -> sparse.csr_array:
     """The entries, in their order, with each column at its place below `width`, or dropped if that is -1."""
-    buffers(block)
     kept = np.flatnonzero(places >= 0)
-    block = block[:, kept] if len(kept) < len(places) else block
+    if len(kept) < len(places):
+        buffers(block)  # scipy trusts the indices too
+        block = block[:, kept]
     return wrap_csr(block.data, of_columns(block, places[kept].astype(np.int32)), block.indptr, width)
 
 
@@ -32,7 +33,7 @@ def add_columns(block: sparse.csr_array, places: Array, width: int) -> tuple[spa
     n_rows, bins = block.shape[0], width + np.arange(block.shape[1]) % BINS + BINS * (places != width)
     targets = np.where((places >= 0) & (places < width), places, bins).astype(np.uint32)
     room = min(block.nnz, n_rows * width) + 1
-    data, indices, indptr = np.empty(room, np.float32), np.empty(room, np.int32), np.zeros(n_rows + 1, np.int64)
-    rest = np.empty(n_rows, np.float32)
-    add_up(buffers(block), (data, indices, indptr), targets, np.zeros(width + 2 * BINS, np.float32), rest)
-    return wrap_csr(data[: indptr[-1]], indices[: indptr[-1]], indptr, width), rest
+    data, indices, indptr = np.empty(room, np.float32), np.empty(room, np.uint32), np.zeros(n_rows + 1, np.uint64)
+    dense, rest = np.zeros(width + 2 * BINS, np.float32), np.empty(n_rows, np.float32)
+    add_up(buffers(block), (data, indices, indptr), targets, dense, np.empty(width, np.uint8), rest)
+    return wrap_csr(data[: indptr[-1]], indices[: indptr[-1]].view(np.int32), indptr, width), rest

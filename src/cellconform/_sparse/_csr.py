@@ -19,6 +19,13 @@ def with_data(block: sparse.csr_array, data: Array) -> sparse.csr_array:
     return wrap_csr(data.astype(np.float32, copy=False), block.indices, block.indptr, block.shape[1])
 
 
+def view_rows(block: sparse.csr_array, rows: slice) -> sparse.csr_array:
+    """Consecutive rows, without a copy."""
+    indptr = block.indptr[rows.start : rows.stop + 1]
+    stored = slice(indptr[0], indptr[-1])
+    return wrap_csr(block.data[stored], block.indices[stored], indptr - indptr[0], block.shape[1])
+
+
 def per_entry(block: sparse.csr_array, per_row: Array) -> Array:
     """One number for each row, repeated for each of its stored entries."""
     return np.repeat(per_row.astype(np.float32), np.diff(block.indptr))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, one_hot
-from ._csr import per_entry, with_data
-from ._products import product
+from .._arrays import Array, group_means, one_hot, squares
+from ._csr import view_rows
+from ._products import group_sums, product, row_squares, transposed_product, with_rows_added
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +41,15 @@ class ScaledRows:
         return len(self.factors)
 
     def __getitem__(self, rows: Any) -> "ScaledRows":
-        return replace(self, values=self.values[rows], factors=self.factors[rows], codes=self.codes[rows])
+        is_run = isinstance(rows, slice) and rows == slice(*rows.indices(len(self))[:2]) and rows.start <= rows.stop
+        values = view_rows(self.values, rows) if is_run else self.values[rows]
+        return replace(self, values=values, factors=self.factors[rows], codes=self.codes[rows])
 
     def __matmul__(self, table: Array) -> Array:
-        found = product(self.values, table)
-        found *= self.factors[:, None]
-        found -= self._of_rows(self.offsets @ table)
-        return found
+        return self._finished(product(self.values, table), table)
 
     def __rmatmul__(self, table: Array) -> Array:
-        found = (self.values.T @ (table.T * self.factors[:, None]).astype(np.float32, copy=False))[: self.shape[1]].T
+        found = transposed_product(self.values, table.T * self.factors[:, None])[: self.shape[1]].T
         sums = table.sum(axis=1)[:, None] if len(self.offsets) == 1 else table @ one_hot(self.codes, len(self.offsets))
         found -= sums @ self.offsets
         return found
@@ -60,18 +59,60 @@ class ScaledRows:
 
     @cached_property
     def _dense(self) -> Array:
-        dense = with_data(self.values, self.values.data * per_entry(self.values, self.factors)).toarray()
-        dense = np.ascontiguousarray(dense[:, : self.shape[1]])
-        if self.offsets.any():
-            dense -= self._of_rows(self.offsets)
-        dense.flags.writeable = False
+        rows, dense = np.arange(len(self)), (-self.offsets).astype(np.float32)[self.codes]
+        with_rows_added(dense, self.values, rows, rows, self.factors).flags.writeable = False
         return dense
 
-    def _of_rows(self, by_code: Array) -> Array:
-        return by_code if len(by_code) == 1 else by_code[self.codes]
+    def _finished(self, products: Array, table: Array) -> Array:
+        """``self @ table``, given ``self.values @ table``."""
+        found, offsets = products * self.factors[:, None].astype(np.float32), self.offsets @ table
+        found -= offsets if len(offsets) == 1 else offsets[self.codes]
+        return found
 
 
 Rows = Any  # an array or `ScaledRows`
+
+
+def products(*pairs: tuple[Rows, Array]) -> list[Array]:
+    """``rows @ table`` for each pair. Scalings of the same values need only one pass over those."""
+    first, tables = pairs[0][0], [table for _, table in pairs]
+    if not all(isinstance(rows, ScaledRows) and rows.values is first.values for rows, _ in pairs):
+        return [rows @ table for rows, table in pairs]
+    edges = np.cumsum([0, *(table.shape[1] for table in tables)])
+    joined = np.zeros((max(map(len, tables)), edges[-1]), np.float32)
+    for table, start, stop in zip(tables, edges, edges[1:], strict=False):
+        joined[: len(table), start:stop] = table
+    parts = np.split(product(first.values, joined), edges[1:-1], axis=1)
+    return [rows._finished(part, table) for part, (rows, table) in zip(parts, pairs, strict=True)]
+
+
+def combined_rows(weights: Any, rows: Rows) -> Array:
+    """``weights @ rows`` for sparse weights. scipy would make the rows dense first."""
+    if not isinstance(rows, ScaledRows):
+        return weights @ rows
+    entries = weights.tocoo()
+    sums = np.ascontiguousarray(weights @ one_hot(rows.codes, len(rows.offsets)) @ -rows.offsets, np.float32)
+    return with_rows_added(sums, rows.values, entries.row, entries.col, entries.data * rows.factors[entries.col])
+
+
+def squared_lengths(rows: Rows) -> Array:
+    """As `squares`. The values must have no repeated index."""
+    if not isinstance(rows, ScaledRows):
+        return squares(rows)
+    along = product(rows.values, rows.offsets[:, :, None], rows.codes)[:, 0]
+    own = rows.factors * row_squares(rows.values, rows.shape[1])
+    return rows.factors * (own - 2 * along) + squares(rows.offsets)[rows.codes]
+
+
+def group_moments(rows: Rows, groups: Array, n_groups: int) -> tuple[Array, Array]:
+    """Groups by columns: the means and the variances, which are 0 for an empty group."""
+    sizes = np.bincount(groups, minlength=n_groups).astype(np.float32)[:, None]
+    if isinstance(rows, ScaledRows) and len(rows.offsets) == 1:
+        sums = (group_sums(rows.values, groups, n_groups, rows.factors, squared=each) for each in (False, True))
+        means, powers = (each[:, : rows.shape[1]] / np.maximum(sizes, 1) for each in sums)
+        return means - rows.offsets * (sizes > 0), np.maximum(powers - means**2, 0)
+    means, powers = (group_means(np.asarray(rows) ** power, one_hot(groups, n_groups)) for power in (1, 2))
+    return means, np.maximum(powers - means**2, 0)
 
 
 def moved_rows(rows: Rows, offsets: Array, divisors: Array, groups: Array) -> Rows:

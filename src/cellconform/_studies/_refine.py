@@ -6,6 +6,7 @@ from scipy.sparse.linalg import splu
 
 from .._arrays import Array, group_means, one_hot, principal_axes, softmax, squares, unit
 from .._features import ReferenceCells, fit_space
+from .._sparse import Rows, combined_rows, moved_rows
 
 _AXES = 20
 _FEWEST = 5  # cells of a finer label, of a group that is judged as one, and of a broad label that is to remain
@@ -22,7 +23,7 @@ def refined(cells: ReferenceCells, under: Array, rng: np.random.Generator, *, is
     The others keep it, since a reference seldom names every kind of T cell. `under` is labels by labels.
     """
     labels, batches = cells.labels.copy(), cells.batches
-    scaled = np.asarray(fit_space(cells, len(under), n_top_genes=None, is_embedding=is_embedding)[1])
+    scaled = fit_space(cells, len(under), n_top_genes=None, is_embedding=is_embedding)[1]
     for broad in sorted(np.flatnonzero(under.any(axis=1)).tolist(), key=lambda label: under[label].sum()):
         is_broad = labels == broad
         is_fine = (under[broad] & (np.bincount(labels, minlength=len(under)) >= _FEWEST))[labels]
@@ -38,7 +39,7 @@ def refined(cells: ReferenceCells, under: Array, rng: np.random.Generator, *, is
             if not len(rows := np.flatnonzero(is_broad & (is_unsplit == unsplit))):
                 continue
             both = np.concatenate([rows, np.flatnonzero(is_fine)])
-            family = scaled[both] - effects[batches[both]]
+            family = moved_rows(scaled[both], effects, np.ones(len(effects), np.float32), batches[both])
             family = family @ principal_axes(family, min(_AXES, len(both) // 10 + 1), rng)
             nearest[rows], fits[rows] = _place(
                 family[: len(rows)], family[len(rows) :], codes, batches[rows], unsplit, rng
@@ -55,7 +56,7 @@ def _n_labels(batches: Array, labels: Array, among: Array) -> Array:
     return np.bincount(np.unique([batches[among], labels[among]], axis=1)[0], minlength=batches.max() + 1)
 
 
-def _batch_effects(scaled: Array, labels: Array, batches: Array) -> Array:
+def _batch_effects(scaled: Rows, labels: Array, batches: Array) -> Array:
     """Batches by genes: least squares for the mean of a type in a batch as the sum of an effect of each."""
     pairs, codes, sizes = np.unique([batches, labels], axis=1, return_inverse=True, return_counts=True)
     n_batches = batches.max() + 1
@@ -63,7 +64,7 @@ def _batch_effects(scaled: Array, labels: Array, batches: Array) -> Array:
     weighted = design.T.multiply(np.sqrt(sizes)).tocsr()
     # What could be the effect of either goes to the type.
     penalty = sparse.diags_array(np.where(np.arange(design.shape[1]) < n_batches, 1e-2, 1e-5))
-    means = group_means(scaled, one_hot(codes.ravel(), len(sizes)))
+    means = combined_rows(one_hot(codes.ravel(), len(sizes)).T, scaled) / sizes[:, None]
     return splu((weighted @ design + penalty).tocsc()).solve(weighted @ means)[:n_batches].astype(np.float32)
 
 

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
-from .._arrays import Array, fit_inverse_temperature, lengths, softmax
-from .._sparse import Rows
+from .._arrays import Array, fit_inverse_temperature, softmax
+from .._sparse import Rows, squared_lengths
 from .._threads import MOST_THREADS, even_slices, in_threads
 
 _MOST_STEPS = 80
@@ -40,7 +40,7 @@ def fit_logit(cells: Rows, labels: Array, weights: Array, n_labels: int, penalty
     n_blocks = min(-(-len(cells) * cells.shape[1] // _VALUES_PER_THREAD), MOST_THREADS)
     blocks = [(cells[rows], rows) for rows in even_slices(len(cells), n_blocks)]
     # Preconditioning: on the scale of the features, the intercept converges as fast as their coefficients.
-    size = max(float(np.mean(lengths(cells) ** 2)), 1e-6)
+    size = max(float(np.mean(squared_lengths(cells))), 1e-6)
     intercept_scale, penalty, shape = np.float32(np.sqrt(size) / 2), penalty * size, (n_labels, cells.shape[1] + 1)
 
     def unpack(flat: Array) -> Linear:

@@ -70,7 +70,7 @@ def train_classifier(
     logit, (embedding, embedded), profiles = side_by_side(
         lambda: fit_logit(cells, labels, weights, n_labels, penalty),
         embed_cells,
-        lambda: TypeProfiles.of(np.asarray(cells), labels, scaled.sample_weights, n_labels),
+        lambda: TypeProfiles.of(cells, labels, scaled.sample_weights, n_labels),
     )
     training = TrainingSet(cells, embedded, labels, weights, n_labels, embedding.groups, harmonise, penalty, seed)
     head = choice.implementation.fit(training, choice.options)

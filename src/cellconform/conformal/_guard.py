@@ -72,8 +72,9 @@ def strata(query: Evidence) -> list[Codes | None]:
     groups = groups if query.unseen is None else groups + (query.unseen >= TUNED.suspect_from)
     if not len(query) or not np.ptp(groups):
         return [None]
-    kinds, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    rank = np.minimum(np.lexsort((-sizes, kinds % 2)).argsort(), _MOST_STRATA - 1)[codes]
+    kinds, sizes = np.unique(groups, return_counts=True)
+    ranks = np.minimum(np.lexsort((-sizes, kinds % 2)).argsort(), _MOST_STRATA - 1)
+    rank = ranks.astype(np.int16)[kinds.searchsorted(groups)]  # numpy sorts narrow integers without comparing them
     return list(np.split(np.argsort(rank, kind="stable"), np.bincount(rank).cumsum()[:-1]))
 
 

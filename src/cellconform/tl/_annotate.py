@@ -31,6 +31,7 @@ _ITSELF = "the query's cells are the reference's own"
 _FIT_DEFAULTS = {name: given.default for name, given in list(inspect.signature(fit).parameters.items())[1:]}
 
 
+@serial_blas()
 def annotate(
     query: AnnData,
     reference: AnnData | Sequence[AnnData] | Model,
@@ -171,10 +172,9 @@ def annotate(
 
     values = find_values(query, role="query", **place).paired_with(model.kind)
     logger.info(f"{found}Query: {values.description}.")
-    with serial_blas():
-        learned = transfer_labels(
-            model, values, batches, hierarchy=hierarchy, options=options, novelty_fdr=novelty_fdr, reviewed=reviewed
-        )
+    learned = transfer_labels(
+        model, values, batches, hierarchy=hierarchy, options=options, novelty_fdr=novelty_fdr, reviewed=reviewed
+    )
     params = {"query_batch_key": query_batch_key, "novelty_fdr": novelty_fdr, "reviewed_key": reviewed_key}
     extra_obsm, extra_uns = _extras(learned)
     extra_uns[keys.MERGED] = model.merged

@@ -12,6 +12,7 @@ from .._random import RngLike
 from .._threads import serial_blas
 
 
+@serial_blas()
 def fit(
     reference: AnnData | Sequence[AnnData],
     label_key: str | Sequence[str | None] | None = None,
@@ -110,5 +111,4 @@ def fit(
         rng=rng,
     )
     logger.info(f"Reference: {found}.")
-    with serial_blas():
-        return pretrain(model)
+    return pretrain(model)
