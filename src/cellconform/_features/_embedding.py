@@ -24,11 +24,15 @@ class Embedding:
 
     def __call__(self, cells: Rows, batches: Array, mapping: BatchMapping | None = None) -> Array:
         """Embed cells, with a shifted query's `mapping` onto the atlas."""
+        return self.of_scores(cells @ self.axes, batches, mapping)
+
+    def of_scores(self, scores: Array, batches: Array, mapping: BatchMapping | None = None) -> Array:
+        """The same, given ``cells @ axes``."""
         if self.atlas is None:
-            return cells @ self.axes
+            return scores
         if mapping is None:
             mapping, batches = self.atlas.unshifted, np.zeros_like(batches)
-        return mapping(cells @ self.axes, batches)
+        return mapping(scores, batches)
 
     @property
     def is_harmonised(self) -> bool:

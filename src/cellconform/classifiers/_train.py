@@ -1,5 +1,6 @@
 """Training any classifier, beside the logit on genes that finds offsets and marker genes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from .._arrays import Array
 from .._features import BatchMapping, Embedding, GeneSpace, ReferenceCells, TypeProfiles, fit_embedding
 from .._random import stream
-from .._sparse import Rows
+from .._sparse import Rows, products
 from .._threads import side_by_side
 from .._tuned import TUNED
 from ._choice import ClassifierChoice
@@ -28,10 +29,18 @@ class TrainedClassifier:
     head: Classifier
     inverse_temperature: float = 1.0
 
-    def predict(self, cells: Rows, batches: Array, mapping: BatchMapping | None = None) -> tuple[Output, Array]:
-        """Classify and embed cells that `space` has scaled."""
-        embedded = self.embedding(cells, batches, mapping)
-        output = self.head.predict(Views(cells, embedded, self.gene_logit(cells)))
+    @property
+    def tables(self) -> tuple[Array, Array]:
+        """What scaled cells are multiplied by."""
+        return self.embedding.axes, self.gene_logit.weights
+
+    def predict(
+        self, cells: Rows, batches: Array, mapping: BatchMapping | None = None, multiplied: Sequence[Array] = ()
+    ) -> tuple[Output, Array]:
+        """Classify and embed cells that `space` has scaled, and that may have been `multiplied` by `tables` already."""
+        scores, logits = multiplied or products(*((cells, table) for table in self.tables))
+        embedded = self.embedding.of_scores(scores, batches, mapping)
+        output = self.head.predict(Views(cells, embedded, logits + self.gene_logit.bias))
         return output._replace(logits=self.inverse_temperature * output.logits), embedded
 
 
