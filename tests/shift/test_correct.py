@@ -6,9 +6,11 @@ from functools import cache
 import anndata as ad
 import numpy as np
 import pytest
+from scipy import sparse
 from simulated import counts
 
 import cellconform as cc
+from cellconform._shift._strengths import Strengths
 from cellconform._tuned import TUNED
 
 
@@ -33,6 +35,18 @@ def test_neighbours_keep_a_sorted_sample_from_being_split(monkeypatch):
     with_neighbours = accuracy(query, reference)
     monkeypatch.setattr(TUNED, "neighbour_share", 0)
     assert with_neighbours > 0.9 > accuracy(query, reference)
+
+
+def test_a_stimulus_is_taken_off_as_far_as_cells_responded(monkeypatch):
+    rng = np.random.default_rng(0)
+    query, reference = counts(rng, 1200, depth=3), counts(rng, 1500, depth=3)
+    # Two types raise 30 genes that mark no type, and half of the markers of "b".
+    responds = query.obs["cell_type"].isin(["a", "c"])
+    raised = np.isin(np.arange(query.n_vars), [*range(10, 15), *range(90, 120)])
+    query.X = sparse.csr_array(query.X * np.where(np.outer(responds, raised), 3, 1), dtype=np.float32)
+    whole = accuracy(query, reference)
+    monkeypatch.setattr(Strengths, "__call__", lambda *_: 0)
+    assert 1 - whole < (1 - accuracy(query, reference)) / 2
 
 
 @cache

@@ -15,6 +15,7 @@ from ..classifiers import Linear, TrainedClassifier
 from ._align import Aligner, Alignment
 from ._neighbourhoods import Neighbourhoods
 from ._samples import Samples
+from ._strengths import Strengths
 
 FEWEST_CELLS = 31  # fewer cannot tell a batch effect from what they are
 VIEWS = "classifier", "neighbour", "discriminant", "presence"
@@ -29,7 +30,8 @@ _RARE = 0.2  # of an equal share; a rarer type may be there without a neighbourh
 class Correction:
     """An offset, a gain and `HEAT_SIGNS` for each sample, the mapping onto Harmony's atlas, and the query's own views.
 
-    `moved` is the share of probability that each sample's correction moves to other labels.
+    `moved` is the share of probability that each sample's correction moves to other labels. `strengths` fits the
+    offsets to each neighbourhood.
     `consensus` has each neighbourhood's mean probabilities. `discriminant` was taught the predicted labels on the
     query's own axes, and so moves the borders between types into the gaps between its clusters. `presence` is low
     for the labels that only collect other types' doubt.
@@ -40,6 +42,7 @@ class Correction:
     moved: Array
     heat: Array
     mapping: BatchMapping | None
+    strengths: Strengths
     consensus: Array
     discriminant: Linear
     presence: Array
@@ -52,7 +55,8 @@ class Correction:
         """The logits of each of `VIEWS`, given the classifier's for the corrected cells."""
         own = links @ self.consensus, softmax(self.discriminant(scores))
         floored = (np.log(view + np.float32(_VIEW_FLOOR)) for view in own)
-        return [self.gains[samples, None] * logits, *floored, np.broadcast_to(self.presence, logits.shape)]
+        logits = self.gains[samples, None] * logits + self.strengths(samples, links)
+        return [logits, *floored, np.broadcast_to(self.presence, logits.shape)]
 
     def blend(self, views: list[Array], samples: Array) -> Array:
         """One table of logits."""
@@ -118,7 +122,7 @@ def survey_query(
     labellings = [softmax(with_neighbours(common)), softmax(_HARDENING * common)]
     samples = Samples.of(labellings, trained.profiles.means, batches, n_batches, usual_depth)
     codes = samples(batches, depths)
-    alignment, _ = align(codes, len(samples), with_neighbours, common)
+    alignment, aligned = align(codes, len(samples), with_neighbours, common)
 
     resemblance, before = (
         _resemblance(pooling @ cells, trained.profiles),
@@ -129,9 +133,10 @@ def survey_query(
     if (atlas := trained.embedding.atlas) is not None:
         mapping = atlas.mapping(cells @ trained.embedding.axes, codes, len(samples))
     logits = (gains[codes, None] * trained.predict(cells, codes, mapping)[0].logits).astype(np.float32)
-    after = softmax(logits)
+    dissent = float(np.mean(logits.argmax(axis=1) != trained.gene_logit(cells).argmax(axis=1)))
 
-    changes = [np.abs(change).sum(axis=1) / 2 for change in (after - before, softmax(common) - softmax(alone))]
+    differences = softmax(logits) - before, softmax(common) - softmax(alone)
+    changes = [np.abs(change).sum(axis=1) / 2 for change in differences]
     moved, by_neighbours = group_means(np.column_stack(changes), one_hot(codes, len(samples))).T
     heat = np.column_stack(
         [
@@ -140,11 +145,13 @@ def survey_query(
             np.full(len(samples), np.log(trained.inverse_temperature)),
         ]
     )
+    strengths = Strengths.of(trained, cells, softmax(with_neighbours(aligned)), offsets, gains, codes, pooling)
+    logits += strengths(codes, links)
+    after = softmax(logits)
     consensus = pooling @ after
     views = consensus, _discriminant(scores, after), _presence(consensus, sizes)
-    correction = Correction(offsets, gains, moved, heat, mapping, *views)
+    correction = Correction(offsets, gains, moved, heat, mapping, strengths, *views)
     own = space, directions, samples, codes, neighbourhoods, links, pooling, sizes
-    dissent = float(np.mean(logits.argmax(axis=1) != trained.gene_logit(cells).argmax(axis=1)))
     return Survey(*own, alignment, logits, correction, resemblance, dissent)
 
 
