@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Table = Any
 _ROWS_AT_ONCE = 8192
+_WIDEST_SPAN = 4  # times the number of rows wanted, which bounds the memory too
 _store: ContextVar[Any] = ContextVar("store", default=None)
 
 
@@ -35,6 +36,29 @@ def new_table(shape: tuple[int, ...], dtype: DTypeLike) -> Table:
     if (file := _store.get()) is None or len(shape) == 1:
         return np.zeros(shape, dtype)
     return file.create_dataset(str(len(file)), shape, dtype)
+
+
+def take_rows(table: Table, rows: Any) -> NDArray[Any]:
+    """``table[rows]``."""
+    return table[rows] if (span := _span(table, rows)) is None else table[span][rows - span.start]
+
+
+def put_rows(table: Table, rows: Any, values: NDArray[Any]) -> None:
+    """``table[rows] = values``. No other thread may write to the table meanwhile."""
+    if (span := _span(table, rows)) is None:
+        table[rows] = values
+    else:
+        block = table[span]
+        block[rows - span.start] = values
+        table[span] = block
+
+
+def _span(table: Table, rows: Any) -> slice | None:
+    """The stretch of a table on disk that holds the rows, if they fill much of it. HDF5 is slow to pick out rows."""
+    if isinstance(table, np.ndarray) or isinstance(rows, slice) or rows.dtype == bool or not len(rows):
+        return None
+    start, stop = int(rows.min()), int(rows.max()) + 1
+    return slice(start, stop) if stop - start <= _WIDEST_SPAN * len(rows) else None
 
 
 def row_blocks(n_rows: int, step: int = _ROWS_AT_ONCE) -> list[slice]:

@@ -64,7 +64,8 @@ def thinning_rates(n_cells: int, reference: Array, query: Array, rng: np.random.
 
 def thin(counts: sparse.csr_array, rates: Array, rng: np.random.Generator) -> sparse.csr_array:
     """The same cells with each molecule kept at its cell's rate."""
-    # Sorted, so that the draws do not depend on the order of the genes. A stored zero keeps its place, and its draw.
+    # Sorted, so that the draws do not depend on the order of the genes. Adding up sorts faster than scipy does, and
+    # the floor lets a stored zero keep its place, and its draw.
     width = counts.shape[1]
     counts = add_columns(with_data(counts, np.maximum(counts.data, 1e-30)), np.arange(width), width)[0]
     molecules = np.floor(counts.data + rng.random(counts.nnz, dtype=np.float32).astype(np.float64)).astype(np.int64)

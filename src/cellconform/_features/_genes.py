@@ -17,11 +17,15 @@ def markers(contrast: Array, sizes: Array, usable: Array, n_genes: int) -> Array
         return candidates
     turn = np.full(len(candidates), np.inf)
     for label in np.flatnonzero(sizes):
-        lowness = -contrast[label, candidates]
-        best = np.flatnonzero(lowness <= np.partition(lowness, n_genes - 1)[n_genes - 1])
-        best = best[np.argsort(lowness[best], kind="stable")[:n_genes]]
+        best = _lowest(-contrast[label, candidates], n_genes)
         turn[best] = np.minimum(turn[best], np.arange(n_genes) * max(1, _FEW_CELLS / sizes[label]))
-    return np.sort(candidates[np.argsort(turn, kind="stable")[:n_genes]])
+    return np.sort(candidates[_lowest(turn, n_genes)])
+
+
+def _lowest(values: Array, k: int) -> Array:
+    """The first `k` of a stable sort, without sorting the others."""
+    best = np.flatnonzero(values <= np.partition(values, k - 1)[k - 1])
+    return best[np.argsort(values[best], kind="stable")[:k]]
 
 
 def variable_genes(logged: sparse.csr_array, n_genes: int) -> Array:

@@ -10,5 +10,5 @@ _POOREST_TIER = 2
 
 def depth_tiers(relative_depths: Array) -> tuple[Array, Array]:
     """0 for cells of the usual depth and one more for each fourfold loss, and which cells are in the poorest tier."""
-    tiers = np.minimum(-np.log(np.clip(relative_depths, 1e-6, 1)) // np.log(TIER_RATIO), _POOREST_TIER)
-    return tiers.astype(np.int32), tiers == _POOREST_TIER
+    tiers = np.sum([relative_depths <= TIER_RATIO ** -(tier + 1) for tier in range(_POOREST_TIER)], axis=0, dtype="i4")
+    return tiers, tiers == _POOREST_TIER

@@ -13,8 +13,8 @@ from ._text import spell, texts
 
 Column: TypeAlias = pd.Index | pd.Series
 
-STABLE_ID = re.compile(r"((ENS[A-Z]*G|FBGN|WBGENE)\d{6,})(\.\d+)?(_PAR_Y)?", re.IGNORECASE)
-ID_DIGITS = re.compile(r"\d\d{5}")  # every id has these, and a pattern that starts with one digit is found soonest
+ID_STARTS = "ENS[A-Z]*G", "FBGN", "WBGENE"
+STABLE_ID = re.compile(rf"(({'|'.join(ID_STARTS)})\d{{6,}})(\.\d+)?(_PAR_Y)?", re.IGNORECASE)
 SEPARATORS = "_-|:;,./ ()[]"
 PREFIX = re.compile(r"[A-Za-z0-9.]+[_:|-]+")
 SUFFIX = re.compile(r"(__chr\w+|\|\d+| \(\d+\))$")  # a chromosome or an Entrez id
@@ -90,7 +90,7 @@ def bare_symbols(names: list[str]) -> list[str]:
     joined = "\n".join(names)  # most tables have no decoration, which one search shows
     if any(mark in joined for mark in ("__chr", "|", " (")):
         names = [SUFFIX.sub("", name) for name in names]
-    if ID_DIGITS.search(joined):
+    if any(re.search(rf"{start}\d", joined.upper()) for start in ID_STARTS):  # plain letters are found soonest
         names = [_beside_id(name) for name in names]
     return names
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._messages import listing, warn
 from .._random import sample_rows, stream
-from .._tables import new_table
+from .._tables import new_table, put_rows
 from .._threads import Mapper, in_threads
 from ._calibrate import Weighting, weigh
 from ._confident import judge, unseen_share
@@ -73,23 +73,21 @@ def draw_sets(
     if options.shift == "auto":
         parts, power = strata(query), sharpness(calibration, moved)
     usable = ~query.any_of(query.blank, query.pinned)
-    widenings, part_thresholds, labelled_sets = [0.0], [np.full(len(labels), -np.inf)], np.empty(0, bool)
+    added, part_thresholds = np.zeros(len(parts)), np.empty((len(parts), len(labels)))
+    labelled_sets = np.empty(labelled_scores.shape, bool)
 
-    def curves_of(number: int) -> tuple[Curves, float]:
+    def curves_of(number: int) -> Curves:
+        """A part's curves. Guarded ones are too long to keep for all parts, so what they imply is noted here."""
+        using: Curves
         if power is None:
-            return calibrated[number], 0
-        return guarded(informative if (part := parts[number]) is None else part[usable[part]], power)
-
-    def jobs() -> Iterator[tuple[slice | Codes, Evidence, Curves]]:
-        nonlocal labelled_sets
-        each = map if score.in_order or callable(options.loss) else in_threads
-        # A few parts at a time, since guarded curves are long.
-        for number, (using, added) in enumerate(each(curves_of, range(len(parts)))):
-            widenings.append(added / max(len(informative), 1))
-            yield from ((rows, chunk, using) for rows, chunk in _chunks(query, parts[number]))
-            part_thresholds.append(_thresholds([using], alpha, len(labels)) + score.is_mass)
-            if number == 0:
-                labelled_sets = pvalues_of(labelled, labelled_scores, using) > alpha
+            using = calibrated[number]
+        else:
+            part = parts[number]
+            using, added[number] = guarded(informative if part is None else part[usable[part]], power)
+        part_thresholds[number] = _thresholds([using], alpha, len(labels)) + score.is_mass
+        if number == 0:
+            labelled_sets[:] = pvalues_of(labelled, labelled_scores, using) > alpha
+        return using
 
     def draw(job: tuple[slice | Codes, Evidence, Curves]) -> tuple[slice | Codes, Floats, Codes]:
         rows, chunk, using = job
@@ -97,9 +95,12 @@ def draw_sets(
         return rows, found, np.count_nonzero(found > alpha, axis=1)
 
     pvalues, sizes = new_table(query.probabilities.shape, np.float64), np.zeros(len(query), np.intp)
-    for rows, *drawn in (map if score.in_order else spread)(draw, jobs()):
-        pvalues[rows], sizes[rows] = drawn
-    widening, thresholds = sum(widenings), np.max(part_thresholds, axis=0)
+    curves = (map if score.in_order or callable(options.loss) else in_threads)(curves_of, range(len(parts)))
+    jobs = ((*chunk, using) for part, using in zip(parts, curves, strict=True) for chunk in _chunks(query, part))
+    for rows, found, found_sizes in (map if score.in_order else spread)(draw, jobs):
+        put_rows(pvalues, rows, found)
+        sizes[rows] = found_sizes
+    widening, thresholds = float(added.sum()) / max(len(informative), 1), part_thresholds.max(axis=0)
 
     reasons, error = judge(query, sizes, novel, calibration, labelled_sets, alpha, moved=moved, power=power)
     covered = labelled_sets[np.arange(len(truth)), truth]

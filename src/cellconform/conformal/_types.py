@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._tables import take_rows
+
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
 Mask = NDArray[np.bool_]
@@ -47,7 +49,7 @@ class Evidence:
         return len(self.probabilities)
 
     def __getitem__(self, rows: slice | Codes | Mask) -> "Evidence":
-        taken = {name: values[rows] for name, values in vars(self).items() if values is not None}
+        taken = {name: take_rows(values, rows) for name, values in vars(self).items() if values is not None}
         return Evidence(**{name: np.asarray(v, np.float64 if v.ndim == 2 else None) for name, v in taken.items()})
 
     def any_of(self, *marks: Mask | None) -> Mask:
