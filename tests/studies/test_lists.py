@@ -92,9 +92,10 @@ def test_each_batch_is_thinned_to_the_querys_depth():
     )
 
 
-def test_calibration_holds_out_whole_studies(query):
+@pytest.mark.parametrize("largest", [500, 4000])
+def test_calibration_holds_out_whole_studies(query, largest):
     """One study has two labels swapped. Its own cells would bear it out, and the other studies cannot."""
-    studies = [study(11, names={B: NK, NK: B}, n_cells=300), study(12), study(13)]
+    studies = [study(11, names={B: NK, NK: B}, n_cells=300), study(12), study(13, n_cells=largest)]
     query = cc.datasets.toy(n_genes=400, shift=1.0, rng=2)
     cc.tl.annotate(query, studies, label_key="cell_type", batch_key="donor")
     calibration = query.uns["conformal"]["calibration"]

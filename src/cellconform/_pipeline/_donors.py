@@ -12,6 +12,7 @@ from .._random import stream
 _FEWEST_HELD_OUT = 10
 _FEWEST_TRAINING = 3
 _MOST_REFITS = 5
+_ENOUGH_TO_LEARN = 50  # cells of a type
 
 
 def has_enough_donors(cells: ReferenceCells) -> bool:
@@ -53,9 +54,13 @@ def batch_folds(cells: ReferenceCells, seed: int, enough: int | None) -> tuple[l
 
 
 def can_stand_for_a_query(cells: ReferenceCells) -> bool:
-    """Whether a held-out batch shows how a new one fares: most cells have their type in other batches, too."""
+    """Whether a held-out batch shows how a new one fares: the others can teach the types of most cells.
+
+    They can with half as many cells of the type, or with enough, however large the batch is.
+    """
     pairs = cells.batches * np.intp(cells.labels.max() + 1) + cells.labels
-    shared = np.bincount(cells.labels)[cells.labels] >= 1.5 * np.bincount(pairs)[pairs]
+    own = np.bincount(pairs)[pairs]
+    shared = np.bincount(cells.labels)[cells.labels] - own >= np.minimum(own / 2, _ENOUGH_TO_LEARN)
     return len(np.unique(cells.batches)) >= _FEWEST_TRAINING and bool(shared.mean() > 0.75)
 
 
