@@ -10,6 +10,7 @@ from scipy import sparse
 from simulated import counts
 
 import cellconform as cc
+from cellconform._shift._correct import Correction
 from cellconform._shift._strengths import Strengths
 from cellconform._tuned import TUNED
 
@@ -47,6 +48,17 @@ def test_a_stimulus_is_taken_off_as_far_as_cells_responded(monkeypatch):
     whole = accuracy(query, reference)
     monkeypatch.setattr(Strengths, "__call__", lambda *_: 0)
     assert 1 - whole < (1 - accuracy(query, reference)) / 2
+
+
+def test_a_label_is_absent_only_if_another_offset_would_not_bring_it_back(monkeypatch):
+    rng, found = np.random.default_rng(0), []
+    views = Correction.views
+    monkeypatch.setattr(Correction, "views", lambda self, *given: found.append(self) or views(self, *given))
+    for _ in range(4):
+        accuracy(counts(rng, 600, shares=(0.8, 0.2, 0, 0, 0), donor_effect=0.6, depth=0.5), counts(rng, 1000))
+    _, present, *absent = np.mean([correction.presence for correction in found], axis=0)
+    assert present > -0.15
+    assert max(absent) < -0.4
 
 
 @cache

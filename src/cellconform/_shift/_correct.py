@@ -34,7 +34,7 @@ class Correction:
     offsets to each neighbourhood.
     `consensus` has each neighbourhood's mean probabilities. `discriminant` was taught the predicted labels on the
     query's own axes, and so moves the borders between types into the gaps between its clusters. `presence` is low
-    for the labels that only collect other types' doubt.
+    for the labels that only collect other types' doubt, and would with none of the offset or twice it.
     """
 
     offsets: Array
@@ -149,7 +149,10 @@ def survey_query(
     logits += strengths(codes, links)
     after = softmax(logits)
     consensus = pooling @ after
-    views = consensus, _discriminant(scores, after), _presence(consensus, sizes)
+    # An offset that is a little off hands one type's cells to its sibling, and that must not read as its absence.
+    otherwise = (pooling @ softmax(logits + sign * strengths.slopes[codes]) for sign in (-1, 1))
+    presence = np.max([_presence(table, sizes) for table in (consensus, *otherwise)], axis=0)
+    views = consensus, _discriminant(scores, after), presence
     correction = Correction(offsets, gains, moved, heat, mapping, strengths, *views)
     own = space, directions, samples, codes, neighbourhoods, links, pooling, sizes
     return Survey(*own, alignment, logits, correction, resemblance, dissent)
