@@ -1,5 +1,6 @@
 """What the engine reads off a query before any tuned weight is applied, for `tune.py` to fit those weights on."""
 
+import inspect
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,7 @@ class Record:
 
 
 def record(kind, task):
-    options = cc.tl.fit.__kwdefaults__
+    options = inspect.unwrap(cc.tl.fit).__kwdefaults__
     model, _ = build_model(
         task.reference, **options | {"label_key": LABEL, "batch_key": task.batch_key, "ontology": "learned"}
     )
@@ -59,7 +60,7 @@ def record(kind, task):
         depths=read.depths[kept],
         heat=None if fit.predictor.correction is None else fit.predictor.correction.heat[read.samples[kept]],
         links=read.links[kept],
-        signs=fit.signs._replace(walk=None, means=None, expected=None),
+        signs=fit.signs._replace(walk=None, cluster=None, means=None, expected=None),
         calibration=calibration.evidence.probabilities[np.arange(len(calibration)), calibration.truth],
         doublet_signs=None if read.doublet_signs is None else read.doublet_signs[kept],
         resemblance=fit.resemblance,

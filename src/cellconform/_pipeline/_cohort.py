@@ -71,7 +71,7 @@ def fit_cohort(
     doublets = (
         Doublets.of(survey.directions, survey.logits.argmax(axis=1), logits.shape[1]) if trained.space.total else None
     )
-    is_scant = bool(trained.space.total) and trained.space.n_genes < _FEWEST_GENES
+    is_scant = bool(trained.space.total) and len(trained.space.slots) < _FEWEST_GENES
     is_foreign = bool(distances.any()) and (survey.resemblance < TUNED.foreign_below or is_scant)
     predictor = replace(predictor, log_odds=unseen_log_odds(signs, is_foreign=is_foreign), doublets=doublets)
     return fit._replace(predictor=predictor, signs=signs, is_foreign=is_foreign)
