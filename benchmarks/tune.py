@@ -52,9 +52,9 @@ UNSEEN_WEIGHT = 0.4  # of a query that has unseen cells, however few
 DOUBLET_RATE = 0.05
 ALPHA = 0.1
 N_VIEWS = len(VIEWS)
-# The prices that settle the thresholds.
+# The prices and limits that settle the thresholds.
 SIZE_PER_COVERAGE = 25  # a point of coverage below the rate is as bad as sets that are a quarter larger
-FOUND_PER_FALSE = 8, 4  # unseen cells found for each known one called novel: with no unseen type there, and with one
+MOST_FALSE = 0.01, 0.022  # of known cells, called novel: in real queries of known types, and beside unseen ones
 MOST_SUSPECT = 0.065  # of the cells of real queries with known types alone
 FOREIGN_CAUGHT = 0.8, 0.5  # the rest share some types with the reference, as unrelated tissues do
 
@@ -189,18 +189,18 @@ def fit_thresholds(records, unseen, doublet):
     """Which cells are novel, which are suspect, and which queries are foreign."""
     scored = [(one, *unseen_chances(one, unseen, doublet)) for one in records if one.kind in WEIGHTS]
 
-    def worth(odds):
-        found, false = [], ([], [])
+    def false_rates(odds):
+        alone, beside = [], []
         with constants({"novel_odds": odds}):
             for one, _, chances in scored:
-                novel, is_unseen = novel_cells(chances, ALPHA), one.truth[judged(one)] < 0
-                found += [novel[is_unseen].mean()] if is_unseen.any() else []
-                false[int(is_unseen.any())].append(novel[~is_unseen].mean())
-        return np.mean(found) - np.dot(FOUND_PER_FALSE, [np.mean(each) for each in false])
+                is_known = one.truth[judged(one)] >= 0
+                if one.kind in (*KNOWN, "mixed", "hidden"):
+                    (alone if is_known.all() else beside).append(novel_cells(chances, ALPHA)[is_known].mean())
+        return np.mean(alone), np.mean(beside)
 
-    # Whole clusters are flagged or not, so the worth is smoothed over neighbouring odds.
     grid = np.geomspace(0.7, 6, 23)
-    odds = grid[3:-3][np.convolve([worth(each) for each in grid], np.hanning(9)[1:-1], "valid").argmax()]
+    rates = np.array([false_rates(each) for each in grid]).T
+    odds = min(np.interp(most, own, grid) for most, own in zip(MOST_FALSE, rates, strict=True))
     known = [chances for one, chances, _ in scored if one.kind in KNOWN]
     equal = np.concatenate([np.full(len(chances), 1 / len(chances)) for chances in known])
     suspect = np.quantile(np.concatenate(known), 1 - MOST_SUSPECT, weights=equal, method="inverted_cdf")

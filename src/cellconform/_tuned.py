@@ -22,37 +22,37 @@ class Tuned:
     least_gain: float = 0.3
 
     # The weights of four views of a shifted cell.
-    classifier_view: float = 0.74
-    neighbour_view: float = 0.41
-    discriminant_view: float = 0.14
-    presence_view: float = 0.93
+    classifier_view: float = 0.75
+    neighbour_view: float = 0.4
+    discriminant_view: float = 0.15
+    presence_view: float = 1
 
     # The guard. The logarithm of a shifted sample's temperature rises where its correction is both large and
     # dependent on neighbours, for shallow cells, and with the sharpening that the reference asked for.
-    per_unsettled: float = 5.23
-    per_shallow: float = 0.3
-    per_sharpening: float = 0.39
-    inflation: float = 2.05  # a margin on the misses that the guard expects of sets of one label
+    per_unsettled: float = 5.28
+    per_shallow: float = 0.26
+    per_sharpening: float = 0.42
+    inflation: float = 2  # a margin on the misses that the guard expects of sets of one label
 
     # The log odds that a cell's type is not in the reference: `_trust/_signs.py` has the signs.
-    unseen_intercept: float = -2.55
-    unseen_displaced: float = 1.8
-    unseen_echoed: float = -1.55
-    unseen_misfit: float = 0.82
-    unseen_lost: float = 1.32
-    unseen_outshone: float = 2.32
-    unseen_leaning: float = 10.23
-    unseen_logits: float = 1.74
-    unseen_support: float = 0.92
-    novel_odds: float = 2.75  # a factor on those odds, since some cells that the fit took as known truly were not
+    unseen_intercept: float = -2.57
+    unseen_displaced: float = 1.79
+    unseen_echoed: float = -1.6
+    unseen_misfit: float = 0.8
+    unseen_lost: float = 1.35
+    unseen_outshone: float = 2.29
+    unseen_leaning: float = 10.29
+    unseen_logits: float = 1.75
+    unseen_support: float = 0.93
+    novel_odds: float = 1.83  # a factor on those odds, since some cells that the fit took as known truly were not
     suspect_from: float = 0.36  # the probability of being unseen from which a cell is not confident
     foreign_below: float = 0.32  # with less resemblance to the reference, no cell of a query is confident
     meaningless_below: float = 0.22  # and with less than this, no label is ruled out
 
     # The log odds that a cell is a doublet of two types.
-    doublet_intercept: float = -4.48
-    doublet_excess: float = 2.03
-    doublet_breadth: float = 4.8
+    doublet_intercept: float = -4.54
+    doublet_excess: float = 2.1
+    doublet_breadth: float = 5.52
 
     def group(self, prefix: str, names: tuple[str, ...], suffix: str = "") -> list[float]:
         """The constants that go with a list of signs or views."""

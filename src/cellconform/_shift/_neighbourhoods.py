@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, largest, one_hot, principal_axes, softmax, unit
+from .._arrays import Array, one_hot, principal_axes, softmax, unit
+from .._nearest import nearest
 from .._sparse import Rows
 from .._tuned import TUNED
 
@@ -51,9 +52,9 @@ class Neighbourhoods:
 
     def links(self, scores: Array) -> sparse.csr_array:
         """Cells by neighbourhoods: weights that sum to 1 on the nearest few, the nearest stored first."""
-        nearest, cosines = largest(unit(scores) @ self.centres.T, _LINKS)
+        found, cosines = nearest(unit(scores), self.centres, _LINKS)
         # Measured by the distance to the nearest, so that a walk crosses a diffuse cluster as fast as a tight one.
         closeness = cosines / (np.float32(1 + _LEAST_DISTANCE) - cosines[:, :1])
         weights, starts = softmax(np.float32(TUNED.link_sharpness) * closeness), np.arange(len(scores) + 1)
         shape = len(scores), len(self.centres)
-        return sparse.csr_array((weights.ravel(), nearest.ravel(), starts * nearest.shape[1]), shape=shape)
+        return sparse.csr_array((weights.ravel(), found.ravel(), starts * found.shape[1]), shape=shape)
