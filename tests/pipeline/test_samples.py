@@ -91,10 +91,9 @@ def test_samples_sorted_by_type_share_their_correction():
 
 @pytest.mark.parametrize("donor_effect", [0.4, 0.9])
 def test_a_small_shifted_batch_is_not_hidden_by_a_large_one(model, donor_effect):
-    """One whose shift dwarfs the differences between its types may be set aside, but is not confidently wrong."""
     rng = np.random.default_rng(1)
     query = joined(counts(rng, 30_000, depth=3), counts(rng, 150, depth=3, donor_effect=donor_effect))
     small = cc.tl.annotate(query, model, query_batch_key="sample", copy=True).obs[30_000:]
     right = small["conformal_prediction"].astype(str) == small["cell_type"]
     assert np.mean(~right & (small["conformal_status"] == "confident")) < 0.03
-    assert right.mean() > 0.95 or donor_effect == 0.9
+    assert right.mean() > 0.95

@@ -107,7 +107,7 @@ def survey_query(
     space = trained.space.with_own_genes(values)
     levels, depths = space.levels(values)
     cells, directions = space.centred(levels), space.directions(levels)
-    neighbourhoods = Neighbourhoods.of(directions, is_odd, stream(seed, "neighbourhoods"))
+    neighbourhoods = Neighbourhoods.of(directions, batches, is_odd, stream(seed, "neighbourhoods"))
     scores = neighbourhoods.scores(directions)
     links = neighbourhoods.links(scores)
     sizes = links.sum(axis=0)

@@ -26,8 +26,11 @@ class Neighbourhoods:
     centres: Array
 
     @classmethod
-    def of(cls, directions: Rows, is_odd: Array, rng: np.random.Generator) -> "Neighbourhoods":
-        """Spherical k-means, started from cells far apart so that a rare type gets a centre of its own."""
+    def of(cls, directions: Rows, batches: Array, is_odd: Array, rng: np.random.Generator) -> "Neighbourhoods":
+        """Spherical k-means, started from cells far apart so that a rare type gets a centre of its own.
+
+        Each batch starts its share of them. One that lies far off looks tight, and its types would share a single one.
+        """
         axes = principal_axes(directions, int(TUNED.own_axes), rng, 1 + _ODD_COPIES * is_odd)
         scores = directions @ axes
         origin = scores.mean(axis=0)
@@ -38,8 +41,9 @@ class Neighbourhoods:
             )
         )
         centres, gaps = np.empty((n_centres, cells.shape[1]), np.float32), np.full(len(cells), 2.0)
-        for centre, draw in zip(centres, rng.random(n_centres), strict=True):
-            chances = np.cumsum(gaps**2)
+        turns = np.sort(batches)[np.arange(n_centres) * len(cells) // n_centres]
+        for centre, batch, draw in zip(centres, turns, rng.random(n_centres), strict=True):
+            chances = np.cumsum(gaps**2 * (batches == batch))
             centre[:] = cells[chances.searchsorted(draw * chances[-1])]
             gaps = np.minimum(gaps, np.maximum(1 - cells @ centre, 1e-6))
         for _ in range(_LLOYD_STEPS):
