@@ -35,17 +35,18 @@ class Tuned:
     inflation: float = 2  # a margin on the misses that the guard expects of sets of one label
 
     # The log odds that a cell's type is not in the reference: `_trust/_signs.py` has the signs.
-    unseen_intercept: float = -2.57
-    unseen_displaced: float = 1.79
-    unseen_echoed: float = -1.6
-    unseen_misfit: float = 0.8
-    unseen_lost: float = 1.35
-    unseen_outshone: float = 2.29
-    unseen_leaning: float = 10.29
-    unseen_logits: float = 1.75
-    unseen_support: float = 0.93
-    novel_odds: float = 1.83  # a factor on those odds, since some cells that the fit took as known truly were not
-    suspect_from: float = 0.36  # the probability of being unseen from which a cell is not confident
+    unseen_intercept: float = -2.71
+    unseen_displaced: float = 1.48
+    unseen_echoed: float = -1.4
+    unseen_misfit: float = 0.28
+    unseen_extra: float = 1.06
+    unseen_lost: float = 1.21
+    unseen_outshone: float = 2.27
+    unseen_leaning: float = 10.77
+    unseen_logits: float = 1.57
+    unseen_support: float = 0.79
+    novel_odds: float = 2.05  # a factor on those odds, since some cells that the fit took as known truly were not
+    suspect_from: float = 0.34  # the probability of being unseen from which a cell is not confident
     foreign_below: float = 0.32  # with less resemblance to the reference, no cell of a query is confident
     meaningless_below: float = 0.22  # and with less than this, no label is ruled out
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from simulated import counts
+from sklearn.metrics import roc_auc_score
 
 import cellconform as cc
 from cellconform._pipeline import _sample
@@ -40,6 +41,17 @@ def test_a_majority_is_found_and_the_known_cells_stay_confident(model, donor_eff
     assert shares_by_type(query, "novel")[False] < 0.03
     assert shares_by_type(query, "confident")[False] > 0.85
     assert query.uns["conformal"]["diagnostics"]["unseen_share"] == pytest.approx(0.7, abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_close_relative_with_more_of_the_types_own_markers_gets_the_smaller_pvalues(model, seed):
+    rng = np.random.default_rng(seed)
+    query = counts(rng, 2000, depth=4)
+    is_relative, values = (query.obs["cell_type"] == "b").to_numpy() & (rng.random(2000) < 0.4), query.X.toarray()
+    values[np.ix_(is_relative, np.r_[10:15, 60:65])] += rng.poisson(np.repeat([6, 3], 5), (is_relative.sum(), 10))
+    query.X = sparse.csr_array(values)
+    cc.tl.annotate(query, model)
+    assert roc_auc_score(is_relative, -query.obs["conformal_novelty_pvalue"]) > 0.75
 
 
 @pytest.fixture(scope="module", params=range(1, 4))
@@ -185,6 +197,12 @@ def test_answers_name_their_novel_cluster_and_make_nothing_else_novel(model):
     assert novel["other"] > 0.9
     assert novel.drop("other").max() < 0.02
     assert np.mean(obs["conformal_cell_type"][truth == "new"] == "new") > 0.9
+
+
+def test_few_classifier_genes_among_many_shared_ones_leave_cells_confident(reference):
+    query = counts(np.random.default_rng(1), 800, depth=4, donor_effect=0.2)
+    cc.tl.annotate(query, reference, label_key="cell_type", n_top_genes=24)
+    assert np.mean(query.obs["conformal_status"] == "confident") > 0.5
 
 
 def test_no_shifted_cell_is_confident_on_a_handful_of_genes(reference):

@@ -15,8 +15,8 @@ def unseen_log_odds(signs: Signs, *, is_foreign: bool) -> Array:
 
 
 def novel_cells(unseen: Array, rate: float) -> Array:
-    """The most cells that are twice as likely unseen as not, and of which under `rate` are expected to be known."""
+    """The most cells whose odds of being unseen pass 3, and of which under `rate` are expected to be known."""
     odds = TUNED.novel_odds * unseen.astype(np.float64)
     known = (1 - unseen) / (1 - unseen + odds)
-    likely = np.sort(known[known < 1 / 3])
+    likely = np.sort(known[known < 1 / 4])
     return known <= likely[np.cumsum(likely) < rate * np.arange(1, len(likely) + 1)].max(initial=-1)

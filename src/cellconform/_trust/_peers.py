@@ -20,12 +20,13 @@ class Peers(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, samples: Array, sizes: Array, matched: Array) -> "Peers":
-        """`samples` has each one's share from each sample, and `matched` how well it matches the reference."""
+    def of(cls, samples: Array, sizes: Array, mutual: Array, misfit: Array) -> "Peers":
+        """`samples` has each one's share from each sample. A peer weighs by its mutual matches, over its log misfit."""
         members = samples @ (samples / np.maximum(sizes @ samples / sizes.sum(), 1e-9)).T > _LEAST_OVERLAP
         members |= (samples[:, :1] > 0.5) & (samples[:, ::2].sum(axis=1) > 0.5)  # the query as a whole
         np.fill_diagonal(members, True)
-        return cls(members, members * matched / (members @ matched)[:, None])
+        weights = members * (mutual * np.exp(-misfit))
+        return cls(members, weights / weights.sum(axis=1, keepdims=True))
 
     def beyond(self, sign: Array) -> Array:
         """The sign less the peers' mean."""

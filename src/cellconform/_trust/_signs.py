@@ -11,7 +11,8 @@ from ._markers import Markers
 from ._matches import match_cells
 from ._peers import Peers
 
-SIGNS = "displaced", "echoed", "misfit", "leaning", "outshone", "lost", "logits", "support"
+SIGNS = "displaced", "echoed", "misfit", "extra", "leaning", "outshone", "lost", "logits", "support"
+_EXTRA_GENES = 10
 _CLUSTER_STEPS = 16
 _LEAST_SLOPE = 0.6  # of the query's gain
 _FULL_SUPPORT = 60  # cells
@@ -48,8 +49,8 @@ def measure_signs(survey: Survey, known: Rows, labels: Array, known_logits: Arra
     noise = 1.2 * (pooled(squared_lengths(cells)) - walk @ squares(own_means)) / support
     noise += mix**2 @ ((within + spread) / np.maximum(counts, 1) ** 2)
 
-    matches, samples = match_cells(survey, known, types, counts), pooled(one_hot(survey.codes, len(survey.samples)))
-    peers, alignment = Peers.of(samples, sizes, matches.mutual @ links), survey.alignment
+    matches, alignment = match_cells(survey, known, types, counts), survey.alignment
+    samples = pooled(one_hot(survey.codes, len(survey.samples)))
     corrected = (means - samples @ alignment.offsets(cells, types)) / (samples @ alignment.gains)[:, None]
     gathering, two_steps = pooling @ matches.around, walk @ walk
     step = (gathering @ links).toarray()  # through the cells' own neighbours, it leaks less between close types
@@ -65,6 +66,7 @@ def measure_signs(survey: Survey, known: Rows, labels: Array, known_logits: Arra
     unrelated = of_other_types & (two_steps @ two_steps < 0.002)
     unrelated &= _differ_as_expected(means, expected, _LEAST_SLOPE * alignment.gains[0])
     misfit = _log((squares(residuals) * (1 - _echo(residuals, unrelated) ** 2) - noise) / spread, 0.02)
+    peers = Peers.of(samples, sizes, matches.mutual @ links, two_steps @ misfit)
 
     due, seen = (
         table - table.mean(axis=1, keepdims=True)
@@ -78,6 +80,7 @@ def measure_signs(survey: Survey, known: Rows, labels: Array, known_logits: Arra
         "displaced": peers.standing_out(gathering @ displacement),
         "echoed": peers.beyond(step @ _echo(pooling @ matches.offsets, of_other_types)),
         "misfit": two_steps @ peers.beyond_best(misfit),
+        "extra": peers.standing_out(step @ _extra(means, expected, faint)),
         "leaning": two_steps @ leaning,
         # These also rise along the edge of a known type, so they count only as far as a whole cluster shows them.
         "outshone": cluster @ _log(np.minimum(*(each.outshone(means, peers.members) for each in markers)), 0.1),
@@ -108,6 +111,13 @@ def _pair_products(first: Array, second: Array) -> Array:
     """For each pair of rows, their difference in `first` times their difference in `second`."""
     gram = first @ second.T
     return np.diag(gram)[:, None] + np.diag(gram) - (gram + gram.T)
+
+
+def _extra(means: Array, expected: Array, faint: float) -> Array:
+    """The strength of the few genes that are higher than both in the predicted type and in most of the query."""
+    excess = np.maximum(means - np.maximum(expected, np.quantile(means, 0.2, axis=0)), 0) ** 2 / (means + faint)
+    n_genes = min(_EXTRA_GENES, means.shape[1])
+    return _log(np.partition(excess, -n_genes, axis=1)[:, -n_genes:].sum(axis=1), 0.01)
 
 
 def _leaning(differences: Array, types: Array, own: Array, spread: float) -> Array:
