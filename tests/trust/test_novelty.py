@@ -39,7 +39,7 @@ def test_a_majority_is_found_and_the_known_cells_stay_confident(model, donor_eff
     assert shares_by_type(query, "novel")[True] > 0.7
     assert shares_by_type(query, "confident")[True] < 0.05
     assert shares_by_type(query, "novel")[False] < 0.03
-    assert shares_by_type(query, "confident")[False] > 0.85
+    assert shares_by_type(query, "confident")[False] > 0.9
     assert query.uns["conformal"]["diagnostics"]["unseen_share"] == pytest.approx(0.7, abs=0.15)
 
 

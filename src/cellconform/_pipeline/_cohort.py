@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from .._arrays import Array
 from .._inputs import join
@@ -68,9 +69,10 @@ def fit_cohort(
     levels = survey.space.levels(known.values)[0]
     logits = trained.inverse_temperature * trained.gene_logit(survey.space.centred(levels)).clip(-50)
     signs = measure_signs(survey, survey.space.directions(levels), known.labels, logits)
-    doublets = (
-        Doublets.of(survey.directions, survey.logits.argmax(axis=1), logits.shape[1]) if trained.space.total else None
-    )
+    # Unseen cells can outnumber the type that they are taken for, whose own cells would then look like doublets.
+    familiar = np.flatnonzero(expit(survey.links @ unseen_log_odds(signs, is_foreign=False)) < TUNED.suspect_from)
+    top = survey.logits[familiar].argmax(axis=1)
+    doublets = Doublets.of(survey.directions[familiar], top, logits.shape[1]) if trained.space.total else None
     is_scant = bool(trained.space.total) and len(trained.space.slots) < _FEWEST_GENES
     is_foreign = bool(distances.any()) and (survey.resemblance < TUNED.foreign_below or is_scant)
     predictor = replace(predictor, log_odds=unseen_log_odds(signs, is_foreign=is_foreign), doublets=doublets)
