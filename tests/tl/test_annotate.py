@@ -273,9 +273,10 @@ def test_embeddings_that_are_not_shared_are_refused_or_show_as_a_shift(reference
     assert coverage(result) > 0.9
 
 
-def test_a_classifier_with_tied_probabilities_gets_usable_sets(reference, shifted):
+def test_a_classifier_with_tied_probabilities_gets_usable_sets(reference):
     from sklearn.neighbors import KNeighborsClassifier
 
-    result = run(shifted, reference, classifier=KNeighborsClassifier(3))
-    assert coverage(result) > 0.89
-    assert (result.obs["conformal_status"] == "inconclusive").mean() < 0.2
+    queries = (cc.datasets.toy(800, shift=1.0, rng=seed) for seed in range(1, 6))
+    results = [run(query, reference, classifier=KNeighborsClassifier(3)) for query in queries]
+    assert np.mean([coverage(result) for result in results]) > 0.9
+    assert max((result.obs["conformal_status"] == "inconclusive").mean() for result in results) < 0.2
