@@ -10,6 +10,7 @@ from scipy.special import expit
 from .._arrays import Array, softmax
 from .._features import GeneSpace, as_molecules
 from .._shift import Correction, Neighbourhoods, Samples
+from .._sparse import products
 from .._trust import DOUBLET_SIGNS, Doublets
 from .._tuned import TUNED
 from ..classifiers import Output, TrainedClassifier
@@ -64,11 +65,15 @@ class CohortPredictor:
         cells, samples, correction = self.space.centred(levels), self.samples(batches, depths), self.correction
         if correction:
             cells = correction.apply(cells, samples)
-        output, embedded = self.classifier.predict(cells, samples, correction.mapping if correction else None)
-        views, links, doublet_signs = [output.logits], None, None
+        pairs = [(cells, table) for table in self.classifier.tables]
         if self.neighbourhoods:
             directions = self.space.directions(levels)
-            scores = self.neighbourhoods.scores(directions)
+            pairs.append((directions, self.neighbourhoods.axes))
+        multiplied, mapping = products(*pairs), correction.mapping if correction else None
+        output, embedded = self.classifier.predict(cells, samples, mapping, multiplied[:2])
+        views, links, doublet_signs = [output.logits], None, None
+        if self.neighbourhoods:
+            scores = multiplied[2] - self.neighbourhoods.origin
             links = self.neighbourhoods.links(scores)
             views = correction.views(output.logits, samples, scores, links) if correction else views
             doublet_signs = self.doublets.signs(directions, output.logits.argmax(axis=1)) if self.doublets else None
