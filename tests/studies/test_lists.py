@@ -1,5 +1,7 @@
 """Several references, as a list or joined by hand."""
 
+from dataclasses import replace
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -128,7 +130,7 @@ def test_missing_genes_are_filled_at_the_cells_own_type_and_depth():
     counts[1000:] *= 5
     measured, studies = np.array([np.arange(200) < 120, np.arange(200) >= 60]), np.repeat([0, 1], 1000)
     pool = Pool(sparse.csr_array(counts * measured[studies]), studies, measured)
-    whole = completed(pool, labels, np.eye(6, dtype=bool), np.random.default_rng(0)).toarray()
+    whole = completed(pool, labels, np.eye(6, dtype=bool), np.arange(2000) % 5, np.random.default_rng(0)).toarray()
     assert np.array_equal(whole[measured[studies]], counts[measured[studies]])
     found, true = (pd.DataFrame(values).groupby([studies, labels]).mean() for values in (whole, counts))
     assert ((found - true).abs().sum(axis=1) / true.sum(axis=1)).max() < 0.1
@@ -231,3 +233,28 @@ def test_a_type_that_one_study_names_keeps_its_cells_beside_large_studies():
     model = cc.tl.fit([fine, *(study(seed, names=SHORT, n_cells=3500) for seed in (12, 13))], "cell_type")
     kept = cc.get.merged_labels(model).query("study == 'reference 1'")["n_cells"].sum()
     assert kept > 0.9 * fine.n_obs
+
+
+def test_genes_that_were_mostly_filled_in_count_for_less(query):
+    """A large panel takes all other genes from a small study, and would repeat that study's chance findings."""
+    model = cc.tl.fit([study(11, n_cells=100), study(12, slice(0, None, 2), n_cells=1500)], "cell_type")
+    in_panel = np.isin(model.genes.names, query.var_names[::2])
+    assert np.median(model.measured_shares[in_panel]) == 1
+    assert np.median(model.measured_shares[~in_panel]) == pytest.approx(100 / 1600, rel=0.3)
+    unweighted = replace(model, measured_shares=None, pretrained=None)
+    errors = [1 - accuracy(cc.tl.annotate(query, each, copy=True)) for each in (model, unweighted)]
+    assert errors[0] < errors[1]
+
+
+@pytest.mark.filterwarnings("ignore:The query resembles")
+@pytest.mark.parametrize("options", [{}, {"calibration_size": 0.3}, {"shift": 1.0}])
+def test_no_calibration_cell_is_scored_on_copies_of_its_genes(options):
+    """The labels are random, so only a classifier that has seen a cell's values can beat chance on it."""
+    rng, options = np.random.default_rng(0), dict(options)
+    cells = cc.datasets.toy(900, n_genes=1200, rng=1)
+    cells.obs["cell_type"] = rng.choice(["x", "y"], cells.n_obs)
+    studies = [cells[:200], cells[200:500, :60], cells[500:, 30:90]]
+    query = cc.datasets.toy(300, n_genes=1200, shift=options.pop("shift", 0), rng=2)
+    cc.tl.annotate(query, studies, label_key="cell_type", ontology="learned", **options)
+    calibration = query.uns["conformal"]["calibration"]
+    assert np.mean(calibration["evidence"]["probabilities"].argmax(axis=1) == calibration["truth"]) < 0.6

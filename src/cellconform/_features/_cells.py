@@ -17,18 +17,20 @@ class ReferenceCells:
     """Reference cells: sparse counts or dense features, with codes of label and batch.
 
     A sample weight is how many of the reference's training cells a cell represents, and 0 for a calibration cell.
+    Where cells filled in each other's genes, they did so within their `circles`, which must be held out whole.
     """
 
     values: Any
     labels: Array
     batches: Array
     sample_weights: Array
+    circles: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Array) -> "ReferenceCells":
-        return ReferenceCells(self.values[rows], self.labels[rows], self.batches[rows], self.sample_weights[rows])
+        return ReferenceCells(**{name: own[rows] for name, own in vars(self).items() if own is not None})
 
     @property
     def training(self) -> "ReferenceCells":

@@ -104,7 +104,12 @@ def _unit_rows(levels: sparse.csr_array, offset: Array) -> ScaledRows:
 
 
 def fit_space(
-    cells: ReferenceCells, n_labels: int, *, n_top_genes: int | None, is_embedding: bool
+    cells: ReferenceCells,
+    n_labels: int,
+    *,
+    n_top_genes: int | None,
+    is_embedding: bool,
+    gene_weights: Array | None = None,
 ) -> tuple[GeneSpace, Rows]:
     """Choose and scale genes on training cells, and return those in the space. An embedding is kept whole."""
     values, total, sizes = cells.values, 0.0, np.bincount(cells.labels, minlength=n_labels)
@@ -132,6 +137,7 @@ def fit_space(
     slots = np.full(len(mean), len(chosen), dtype=np.int32)
     slots[chosen] = np.arange(len(chosen))
     scale = spread[chosen] + same_units * TUNED.spread_floor * spread[chosen].mean()
+    scale = scale if gene_weights is None else scale / gene_weights[chosen]
     if not total:
         space = GeneSpace(slots, total, (mean + origin)[chosen], scale)
         return space, space(cells.values)

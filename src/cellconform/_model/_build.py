@@ -80,6 +80,7 @@ def build_model(
         maps=_maps(studies[0].adata, found.rows) if len(studies) == 1 else None,
         merged=merged,
         study_of_batch=found.study_of_batch,
+        measured_shares=found.measured_shares,
         doubt=_SIMULATED if is_simulated else _JOINED if is_joined else _REFINED if is_refined else None,
     )
     return model, "; ".join(study.values.description for study in studies)

@@ -10,7 +10,8 @@ from .._features import ReferenceCells, has_copies, on_genes, read_rows
 from .._inputs import Genes, Values, join
 from .._messages import logger
 from .._random import sample_rows, stream
-from .._studies import Pool, completed, repeated_cells
+from .._studies import Pool, completed, measured_shares, repeated_cells
+from ..classifiers import N_FOLDS
 from ..ontology import SUGGESTED, given_terms, is_suggested
 from ._common_genes import common_genes
 from ._distinct import without_copies
@@ -42,6 +43,7 @@ class Gathered(NamedTuple):
     of_cell: Array
     under: Array | bool = False
     study_of_batch: Array | None = None
+    measured_shares: Array | None = None
 
 
 def join_studies(studies: list[Study], settings: Settings, ontology: Any) -> Gathered:
@@ -58,8 +60,13 @@ def join_studies(studies: list[Study], settings: Settings, ontology: Any) -> Gat
     if len(merged.labels) < 2:
         raise ValueError(f"At least two cell types are needed, but all labels mean {merged.labels[0]!r}.")
     labels, agree = merged.of_entry[of_cell], merged.under | merged.under.T | np.eye(len(merged.labels), dtype=bool)
-    whole = completed(pool, labels, agree, rng) if values[0].is_expression else pool.values
     kept, weights = split(labels, settings)
+    whole, circles, shares = pool.values, None, None
+    if values[0].is_expression:
+        dealt = _circles(pool, labels, kept[weights == 0], rng)
+        whole = completed(pool, labels, agree, dealt, rng)
+        if whole.nnz > pool.values.nnz:
+            circles, shares = dealt[kept], measured_shares(pool.values, whole)
     return Gathered(
         "counts" if values[0].is_expression else values[0].kind,
         genes,
@@ -67,12 +74,13 @@ def join_studies(studies: list[Study], settings: Settings, ontology: Any) -> Gat
         merged.labels,
         SUGGESTED if suggested else merged.terms or None,
         _common_levels(studies, pairs[:, merged.leaders], merged.labels),
-        ReferenceCells(whole[kept], labels[kept], batches[kept], weights),
+        ReferenceCells(whole[kept], labels[kept], batches[kept], weights, circles),
         rows[kept],
         entries.assign(joined=np.array(merged.labels, dtype=object)[merged.of_entry], reason=merged.reasons),
         of_cell[kept],
         merged.under,
         study_of_batch if len(studies) >= _FEWEST_STUDIES else None,
+        shares,
     )
 
 
@@ -93,6 +101,15 @@ def _pooled(
     logger.info(f"Left out {repeated.sum():,} cells that are in two of the references.")
     kept = np.flatnonzero(~repeated)
     return Pool(pool.values[kept], pool.studies[kept], measured), rows[kept]
+
+
+def _circles(pool: Pool, labels: Array, held: Array, rng: np.random.Generator) -> Array:
+    """Each type of each study dealt out evenly to the folds. The `held` cells are a circle of their own."""
+    circles = np.full(len(labels), N_FOLDS, np.int8)
+    order = np.lexsort((rng.random(len(labels)), pool.studies, labels))
+    order = order[~np.isin(order, held)]
+    circles[order] = np.arange(len(order)) % N_FOLDS
+    return circles
 
 
 def _numbered(pool: Pool, rows: Array, codes: list[Array]) -> tuple[Array, Array]:

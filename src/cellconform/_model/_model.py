@@ -41,6 +41,7 @@ class Model:
     maps: dict[str, Array] | None = None  # each cell's place on the reference's UMAP or t-SNE
     merged: dict[str, Array] | None = None  # the columns of `cc.get.merged_labels`
     study_of_batch: Array | None = None  # if there are enough studies to hold out whole ones
+    measured_shares: Array | None = None  # of each gene's values, where studies filled in each other's
     doubt: str | None = None  # what, in how the cells were made ready, speaks against any guarantee
 
     def __repr__(self) -> str:

@@ -62,7 +62,7 @@ _CALIBRATION = _group(
 )
 encode_model, decode_model = _group(
     dict,
-    "kind feature_groups type_means maps merged study_of_batch doubt",
+    "kind feature_groups type_means maps merged study_of_batch measured_shares doubt",
     settings=_group(
         Settings,
         "label_key batch_key group_column integrate n_top_genes calibration_size balance use_rep seed",
@@ -70,6 +70,6 @@ encode_model, decode_model = _group(
     ),
     genes=_Codec(Genes.to_dict, Genes.from_dict),
     hierarchy=_Codec(Hierarchy.to_dict, Hierarchy.from_dict),
-    cells=_group(ReferenceCells, "values labels batches sample_weights"),
+    cells=_group(ReferenceCells, "values labels batches sample_weights circles"),
     pretrained=_group(Pretrained, "columns depths abundance", classifier=_CLASSIFIER, calibration=_CALIBRATION),
 )

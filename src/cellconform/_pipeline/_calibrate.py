@@ -31,7 +31,7 @@ def calibrate(
         if across_batches:
             folds, scored = batch_folds(cells, settings.seed, None if by_donor else _ENOUGH_TO_CALIBRATE)
         else:
-            folds = scored = stratified_folds(cells.labels, rng, _ENOUGH_TO_CALIBRATE)
+            folds = scored = _folds(cells, rng, _ENOUGH_TO_CALIBRATE)
         held = cells[np.concatenate(scored)]
         output, blank = _out_of_fold(everyone, folds, scored, recipe)
         tuning = output.logits, held.labels
@@ -41,7 +41,7 @@ def calibrate(
         (output, blank), tuning = _score(trained, held), (_score(trained, spare)[0].logits, spare.labels)
     else:
         training = cells.training
-        folds = stratified_folds(training.labels, rng, _ENOUGH_FOR_A_TEMPERATURE)
+        folds = _folds(training, rng, _ENOUGH_FOR_A_TEMPERATURE)
         output, blank = _score(trained, held)
         tuning = _out_of_fold(training, folds, folds, recipe)[0].logits, training.labels[np.concatenate(folds)]
 
@@ -56,6 +56,15 @@ def calibrate(
         cross_validated=across_batches or bool(cells.sample_weights.all()),
     )
     return replace(trained, inverse_temperature=factor), calibration
+
+
+def _folds(cells: ReferenceCells, rng: np.random.Generator, enough: int) -> list[Array]:
+    """Fifths of the cells, as few as make up `enough`: their circles, if they have any."""
+    if cells.circles is None:
+        return stratified_folds(cells.labels, rng, enough)
+    has_peers = np.bincount(cells.labels)[cells.labels] > 1
+    folds = [np.flatnonzero(has_peers & (cells.circles == circle)) for circle in np.unique(cells.circles[has_peers])]
+    return folds[: np.searchsorted(np.cumsum([len(fold) for fold in folds]), enough) + 1]
 
 
 def _score(trained: TrainedClassifier, cells: ReferenceCells) -> tuple[Output, Array]:

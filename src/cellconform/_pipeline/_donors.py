@@ -34,17 +34,20 @@ def hold_out_donors(cells: ReferenceCells, seed: int) -> ReferenceCells:
 def batch_folds(cells: ReferenceCells, seed: int, enough: int | None) -> tuple[list[Array], list[Array]]:
     """Groups of whole batches to hold out in turn, until `enough` cells are scored, and the cells of each to score.
 
-    Those are in the reference's proportions, and of types that the other batches have.
+    Those are in the reference's proportions, and of types that the other batches have. Where batches filled in each
+    other's genes, half of the circles are scored and only the other half train.
     """
     sizes = np.bincount(cells.batches)
     group_of = np.empty(len(sizes), np.intp)
     group_of[np.argsort(sizes, kind="stable")] = np.arange(len(sizes)) % _MOST_REFITS
     usual, folds, scored = _in_own_proportions(cells, seed), [], list[Array]()
+    is_withheld = np.zeros(len(cells), dtype=bool) if cells.circles is None else cells.circles % 2 == 1
+    usual &= is_withheld | (cells.circles is None)
     for group in range(_MOST_REFITS):
         inside = group_of[cells.batches] == group
-        known = np.unique(cells.labels[~inside])
+        known = np.unique(cells.labels[~inside & ~is_withheld])
         if len(known) > 1 and len(rows := np.flatnonzero(inside & usual & np.isin(cells.labels, known))):
-            folds.append(np.flatnonzero(inside))
+            folds.append(np.flatnonzero(inside | is_withheld))
             scored.append(rows)
         if enough is not None and sum(map(len, scored)) >= enough:
             break

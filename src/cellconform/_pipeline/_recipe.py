@@ -13,26 +13,35 @@ from ..classifiers import TrainedClassifier, train_classifier
 
 @dataclass(frozen=True, eq=False)
 class TrainingRecipe:
-    """What training needs besides cells. `groups` names the feature group of each column of the cells."""
+    """What training needs besides cells. `groups` and `measured_shares` have an entry for each column of the cells."""
 
     settings: Settings
     n_labels: int
     groups: Array | None
+    measured_shares: Array | None
 
     @classmethod
     def of(cls, model: Model, columns: Array) -> "TrainingRecipe":
         """The recipe for the model's cells once their columns have been moved to `columns`."""
-        groups = None
-        if model.feature_groups is not None:
-            groups = np.empty(columns.max() + 1, dtype=object)
-            groups[columns[columns >= 0]] = model.feature_groups[columns >= 0]
-        return cls(model.settings, len(model.labels), groups)
+
+        def moved(of_gene: Array | None) -> Array | None:
+            if of_gene is None:
+                return None
+            found = np.ones(columns.max() + 1, dtype=of_gene.dtype)
+            found[columns[columns >= 0]] = of_gene[columns >= 0]
+            return found
+
+        return cls(model.settings, len(model.labels), moved(model.feature_groups), moved(model.measured_shares))
 
     def space(self, cells: ReferenceCells) -> tuple[GeneSpace, ReferenceCells]:
         """Choose and scale genes, and give the cells in that space."""
         settings = self.settings
         is_embedding = settings.use_rep is not None
-        space, scaled = fit_space(cells, self.n_labels, n_top_genes=settings.n_top_genes, is_embedding=is_embedding)
+        # Values that were filled in repeat measured ones. With this weight, the penalty counts each of them once.
+        weights = None if self.measured_shares is None else np.sqrt(self.measured_shares)
+        space, scaled = fit_space(
+            cells, self.n_labels, n_top_genes=settings.n_top_genes, is_embedding=is_embedding, gene_weights=weights
+        )
         return space, replace(cells, values=scaled)
 
     def train(self, space: GeneSpace, scaled: ReferenceCells, **options: Any) -> TrainedClassifier:

@@ -55,7 +55,8 @@ def fit_with_reviewed(
 
 
 def _joined(first: ReferenceCells, second: ReferenceCells) -> ReferenceCells:
-    return ReferenceCells(*(join(pair, 0) for pair in zip(vars(first).values(), vars(second).values(), strict=True)))
+    pairs = zip(vars(first).values(), vars(second).values(), strict=True)
+    return ReferenceCells(*(join(pair, 0) for pair in pairs if pair[1] is not None))
 
 
 def with_familiarity(

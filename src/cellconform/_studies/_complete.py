@@ -15,13 +15,16 @@ _JITTER = 0.05  # on the cosines, so that a few central cells do not give to all
 _NEGLIGIBLE = 0.002  # of a study's counts
 
 
-def completed(pool: Pool, labels: Array, agree: Array, rng: np.random.Generator) -> sparse.csr_array:
+def completed(pool: Pool, labels: Array, agree: Array, circles: Array, rng: np.random.Generator) -> sparse.csr_array:
     """The counts, with each cell's missing genes taken from a near cell of another study and scaled to its depth.
 
-    That cell has a label that may be the same type, by the table `agree`, wherever any study has one.
+    That cell has a label that may be the same type, by the table `agree`, wherever any study has one. If it can
+    be, it is of the same circle, so that a circle can be held out with all copies of its values.
     """
     for _ in range(2):  # studies without genes in common reach each other through a third
-        parts, measured = zip(*(_gifts(pool, own, labels, agree, rng) for own in range(len(pool.rows))), strict=True)
+        parts, measured = zip(
+            *(_gifts(pool, own, labels, agree, circles, rng) for own in range(len(pool.rows))), strict=True
+        )
         is_connected = len(list(pool.pairs())) == len(parts) * (len(parts) - 1) // 2
         gifts = sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(pool.rows))]
         pool = replace(pool, values=pool.values + gifts, measured=np.array(measured))
@@ -30,8 +33,14 @@ def completed(pool: Pool, labels: Array, agree: Array, rng: np.random.Generator)
     return pool.values
 
 
+def measured_shares(measured: sparse.csr_array, whole: sparse.csr_array) -> Array:
+    """For each gene, the share of its values in the completed counts that were measured, and not filled in."""
+    own, every = (np.bincount(block.indices, minlength=block.shape[1]) + 1 for block in (measured, whole))
+    return (own / every).astype(np.float32)
+
+
 def _gifts(
-    pool: Pool, study: int, labels: Array, agree: Array, rng: np.random.Generator
+    pool: Pool, study: int, labels: Array, agree: Array, circles: Array, rng: np.random.Generator
 ) -> tuple[sparse.csr_array, Array]:
     """What one study's cells receive, and the genes that all of them then have."""
     rows = pool.rows[study]
@@ -48,7 +57,10 @@ def _gifts(
             if not wanted.any():
                 continue
             takers = np.flatnonzero(wanted.any(axis=1)[codes])
-            nearest, ratios = _partners(pool.sides(study, giver, labels), takers, may_give[codes[takers]], rng)
+            may_give = may_give[codes[takers]]
+            in_circle = may_give & (circles[rows[takers], None] == circles[pool.rows[giver]])
+            may_give = np.where(in_circle.any(axis=1)[:, None], in_circle, may_give)
+            nearest, ratios = _partners(pool.sides(study, giver, labels), takers, may_give, rng)
             gift = pool.values[nearest]
             gift.data *= wanted[np.repeat(codes[takers], np.diff(gift.indptr)), gift.indices]
             gift.eliminate_zeros()
