@@ -101,6 +101,16 @@ def test_a_sorted_sample_of_a_known_type_is_not_novel(model, donor_effect):
     assert "novel" not in set(cc.tl.annotate(query, model, copy=True).obs["conformal_status"])
 
 
+@pytest.mark.parametrize("donor_effect", [0, 0.2])
+def test_a_batch_of_nothing_but_an_unseen_type_is_novel(model, donor_effect):
+    rng = np.random.default_rng(1)
+    batches = counts(rng, 3000, depth=4), counts(rng, 150, shares=(0, 0, 0, 0, 1), depth=4, donor_effect=donor_effect)
+    query = ad.concat(batches, label="sample", index_unique="-")
+    cc.tl.annotate(query, model, query_batch_key="sample")
+    assert shares_by_type(query, "novel")[True] > 0.9
+    assert shares_by_type(query, "confident")[False] > 0.9
+
+
 def test_a_small_kind_of_cell_within_a_label_is_not_novel():
     rng = np.random.default_rng(1)
     reference, query = (counts(rng, 2000, shares=(0.4, 0.3, 0.15, 0.1, 0.05), depth=4) for _ in range(2))

@@ -42,6 +42,8 @@ def find_panels(counts: sparse.csr_array, batches: Array, n_batches: int, refere
     for batch in np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]:
         cells, due = _n_showing(counts, np.flatnonzero(batches == batch)), usual * worth[batch] >= _SURE_TO_SHOW
         lacks = due & (cells == 0)
+        # A type that merely does not express some genes shows about as many others in a cell or two.
+        lacks &= lacks.sum() > 2 * np.sum(due & (cells > 0) & (cells <= 2))
         own = cells > 0 if lacks.sum() > max(_GAPS * due.sum(), 2) else np.ones(len(due), dtype=bool)
         misfits = [
             max(cells @ ~panel / cells.sum() / _STRAY, (lacks & panel).sum() / max(_GAPS * (due & panel).sum(), 2))

@@ -40,7 +40,7 @@ class Aligner:
     def __init__(self, trained: TrainedClassifier, cells: Rows) -> None:
         means, logit = trained.profiles.means, trained.gene_logit
         weights, self._bias = (trained.inverse_temperature * part for part in (logit.weights, logit.bias))
-        self._cells, self._on_types = products((cells, weights), (cells, means.T))
+        self._cells, self.on_types = products((cells, weights), (cells, means.T))
         self._types, self._gram = means @ weights, means @ means.T
 
     def __call__(
@@ -68,7 +68,7 @@ class Aligner:
     def _gains(self, averages: sparse.csr_array, labels: Array, own: Array) -> Array:
         """The slope of each sample's contrasts between types on the reference's."""
         shares = averages @ labels
-        seen = averages @ np.sum(labels * self._on_types, axis=1) - np.sum((averages @ self._on_types) * shares, axis=1)
+        seen = averages @ np.sum(labels * self.on_types, axis=1) - np.sum((averages @ self.on_types) * shares, axis=1)
         due = averages @ np.sum(labels * (labels @ self._gram), axis=1) - np.sum((shares @ self._gram) * shares, axis=1)
         seen, due = (own * each + _COMMON_CONTRAST * each[0] + 1e-5 for each in (seen, due))
         return np.clip(seen / due, TUNED.least_gain, 1).astype(np.float32)

@@ -120,7 +120,7 @@ def survey_query(
     align, as_one = Aligner(trained, cells), np.zeros(len(cells), np.intp)
     common, alone = (align(as_one, 1, sharpen)[1] for sharpen in (with_neighbours, lambda logits: logits))
     labellings = [softmax(with_neighbours(common)), softmax(_HARDENING * common)]
-    samples = Samples.of(labellings, trained.profiles.means, batches, n_batches, usual_depth)
+    samples = Samples.of(labellings, align.on_types, trained.profiles.means, batches, n_batches, usual_depth)
     codes = samples(batches, depths)
     alignment, aligned = align(codes, len(samples), with_neighbours, common)
 

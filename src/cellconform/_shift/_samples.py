@@ -8,6 +8,7 @@ from .._arrays import Array, group_means, one_hot, squares
 from .._features import depth_tiers
 
 _SORTED = 0.25  # of the whole query's contrast between types
+_BY_CHANCE = 0.55  # of the whole query's slope of the cells' contrasts on their labels'
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +23,24 @@ class Samples:
     usual_depth: float
 
     @classmethod
-    def of(cls, labellings: list[Array], type_means: Array, batches: Array, n_batches: int, depth: float) -> "Samples":
-        """From some tables of the sampled cells' probabilities. Errors make a batch look mixed, so all must agree."""
-        stands_alone = np.full(n_batches, n_batches > 1)
+    def of(
+        cls, labellings: list[Array], on_types: Array, type_means: Array, batches: Array, n_batches: int, depth: float
+    ) -> "Samples":
+        """From some tables of the sampled cells' probabilities, and the cells' products with the types' means.
+
+        Errors make a batch look mixed, so all tables must agree. An unseen type gets several labels by chance, and is
+        told from a mixture by its cells, which differ far less than their labels do.
+        """
+        stands_alone, membership = np.full(n_batches, n_batches > 1), one_hot(batches, n_batches)
+
+        def means(table: Array) -> Array:
+            return np.vstack([group_means(table, membership), table.mean(axis=0)])
+
         for labels in labellings:
-            shares = np.vstack([group_means(labels, one_hot(batches, n_batches)), labels.mean(axis=0)])
-            contrast = shares @ squares(type_means) - squares(shares @ type_means)
-            stands_alone &= contrast[:-1] > _SORTED * contrast[-1]
+            shares = means(labels)
+            due = shares @ squares(type_means) - squares(shares @ type_means)
+            slopes = (means(labels * on_types) - shares * means(on_types)).sum(axis=1) / (due + 1e-12)
+            stands_alone &= (due[:-1] > _SORTED * due[-1]) & (slopes[:-1] > _BY_CHANCE * slopes[-1])
         return cls(2 * (stands_alone * stands_alone.cumsum())[:, None] + np.arange(2), depth)
 
     def __len__(self) -> int:
