@@ -25,7 +25,7 @@ from variants import foreign, variants
 from cellconform import _tuned
 from cellconform._features import depth_tiers
 from cellconform._shift import HEAT_SIGNS, VIEWS
-from cellconform._trust import DOUBLET_SIGNS, SIGNS, novel_cells, unseen_log_odds
+from cellconform._trust import DOUBLET_SIGNS, SIGNS, novel_cells, unseen_log_odds, with_doublets
 from cellconform._tuned import TUNED
 from cellconform.conformal._guard import margin
 
@@ -181,8 +181,8 @@ def unseen_chances(one, unseen, doublet):
     """Of being unseen or a doublet, and the same with 0 for the cells that are likelier doublets."""
     chances = expit(unseen_odds(one, unseen))
     doubled = 0 if one.doublet_signs is None else expit(doublet[0] + one.doublet_signs @ doublet[1:])
-    either = chances + (1 - chances) * doubled
-    return either[judged(one)], (either * (doubled <= chances))[judged(one)]
+    either, is_doublet = with_doublets(chances, doubled)
+    return either[judged(one)], (either * ~is_doublet)[judged(one)]
 
 
 def fit_thresholds(records, unseen, doublet):

@@ -111,6 +111,16 @@ def test_a_batch_of_nothing_but_an_unseen_type_is_novel(model, donor_effect):
     assert shares_by_type(query, "confident")[False] > 0.9
 
 
+def test_an_unseen_type_with_many_genes_is_novel_and_no_doublet():
+    rng = np.random.default_rng(1)
+    reference, known = (counts(rng, 2000, depth=0.7) for _ in range(2))
+    large = counts(rng, 400, shares=(0, 0, 0, 0, 1), depth=2)
+    query = ad.concat([known, large], index_unique="-")
+    cc.tl.annotate(query, reference, label_key="cell_type")
+    assert shares_by_type(query, "novel")[True] > 0.9
+    assert "doublet" not in set(query.obs["conformal_reason"][2000:])
+
+
 def test_a_small_kind_of_cell_within_a_label_is_not_novel():
     rng = np.random.default_rng(1)
     reference, query = (counts(rng, 2000, shares=(0.4, 0.3, 0.15, 0.1, 0.05), depth=4) for _ in range(2))

@@ -11,7 +11,7 @@ from .._arrays import Array, softmax
 from .._features import GeneSpace, as_molecules
 from .._shift import Correction, Neighbourhoods, Samples
 from .._sparse import products
-from .._trust import DOUBLET_SIGNS, Doublets
+from .._trust import DOUBLET_SIGNS, Doublets, with_doublets
 from .._tuned import TUNED
 from ..classifiers import Output, TrainedClassifier
 
@@ -89,7 +89,7 @@ class CohortPredictor:
             doublet = expit(TUNED.doublet_intercept + doublet_signs @ TUNED.group("doublet_", DOUBLET_SIGNS))
         probabilities = softmax(logits.astype(np.float64))
         probabilities[depths == 0] = self.classifier.profiles.shares
-        either = None if self.log_odds is None else (unseen + (1 - unseen) * doublet).astype(np.float32)
+        either, is_doublet = with_doublets(unseen, doublet)
         nearest = (
             np.zeros(len(depths), np.int16) if links is None else links.indices[links.indptr[:-1]].astype(np.int16)
         )
@@ -100,8 +100,8 @@ class CohortPredictor:
             embedded,
             depths,
             samples,
-            either,
-            doublet > unseen,
+            None if self.log_odds is None else either,
+            is_doublet,
             nearest,
             np.full(len(depths), cohort, np.int8),
         )

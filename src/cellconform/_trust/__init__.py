@@ -2,7 +2,7 @@
 
 from ._doublets import DOUBLET_SIGNS, Doublets
 from ._groups import NovelGroups, find_groups
-from ._novelty import novel_cells, unseen_log_odds
+from ._novelty import novel_cells, unseen_log_odds, with_doublets
 from ._signs import SIGNS, Signs, answers_nearby, measure_signs
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "measure_signs",
     "novel_cells",
     "unseen_log_odds",
+    "with_doublets",
 ]

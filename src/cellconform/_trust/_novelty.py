@@ -14,6 +14,14 @@ def unseen_log_odds(signs: Signs, *, is_foreign: bool) -> Array:
     return np.maximum(log_odds, logit(TUNED.suspect_from) + 0.01) if is_foreign else log_odds
 
 
+def with_doublets(unseen: Array, doublet: Array) -> tuple[Array, Array]:
+    """The probability of being either, and which cells are rather doublets.
+
+    Those are told from known types alone, so a cell that is probably unseen is none, however much it looks like one.
+    """
+    return (unseen + (1 - unseen) * doublet).astype(np.float32), (doublet > unseen) & (unseen < 0.5)
+
+
 def novel_cells(unseen: Array, rate: float) -> Array:
     """The most cells whose odds of being unseen pass 3, and of which under `rate` are expected to be known."""
     odds = TUNED.novel_odds * unseen.astype(np.float64)
