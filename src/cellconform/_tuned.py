@@ -45,7 +45,7 @@ class Tuned:
     unseen_leaning: float = 10.8
     unseen_logits: float = 1.58
     unseen_support: float = 0.8
-    novel_odds: float = 1.79  # a factor on those odds, since some cells that the fit took as known truly were not
+    novel_odds: float = 1.65  # a factor on those odds, since some cells that the fit took as known truly were not
     suspect_from: float = 0.34  # the probability of being unseen from which a cell is not confident
     foreign_below: float = 0.32  # with less resemblance to the reference, no cell of a query is confident
     meaningless_below: float = 0.22  # and with less than this, no label is ruled out
@@ -53,7 +53,7 @@ class Tuned:
     # The log odds that a cell is a doublet of two types.
     doublet_intercept: float = -4.5
     doublet_excess: float = 1.97
-    doublet_breadth: float = 5.7
+    doublet_breadth: float = 5.71
 
     def group(self, prefix: str, names: tuple[str, ...], suffix: str = "") -> list[float]:
         """The constants that go with a list of signs or views."""

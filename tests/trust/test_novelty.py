@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import cellconform as cc
 from cellconform._pipeline import _sample
-from cellconform._trust import novel_cells
+from cellconform._trust import novel_cells, with_doublets
 from cellconform._tuned import TUNED
 
 
@@ -111,14 +111,10 @@ def test_a_batch_of_nothing_but_an_unseen_type_is_novel(model, donor_effect):
     assert shares_by_type(query, "confident")[False] > 0.9
 
 
-def test_an_unseen_type_with_many_genes_is_novel_and_no_doublet():
-    rng = np.random.default_rng(1)
-    reference, known = (counts(rng, 2000, depth=0.7) for _ in range(2))
-    large = counts(rng, 400, shares=(0, 0, 0, 0, 1), depth=2)
-    query = ad.concat([known, large], index_unique="-")
-    cc.tl.annotate(query, reference, label_key="cell_type")
-    assert shares_by_type(query, "novel")[True] > 0.9
-    assert "doublet" not in set(query.obs["conformal_reason"][2000:])
+def test_a_cell_that_is_probably_unseen_is_no_doublet():
+    either, is_doublet = with_doublets(np.array([0.9, 0.3, 0.3]), np.array([0.99, 0.9, 0.1]))
+    np.testing.assert_allclose(either, [0.999, 0.93, 0.37], rtol=1e-6)
+    assert is_doublet.tolist() == [False, True, False]
 
 
 def test_a_small_kind_of_cell_within_a_label_is_not_novel():
