@@ -9,7 +9,7 @@ from scipy import sparse
 from .._arrays import Array, group_means, one_hot, softmax, unit
 from .._features import BatchMapping, GeneSpace, TypeProfiles
 from .._random import stream
-from .._sparse import Rows, moved_rows
+from .._sparse import Rows, combined_rows, moved_rows
 from .._tuned import TUNED
 from ..classifiers import Linear, TrainedClassifier
 from ._align import Aligner, Alignment
@@ -125,7 +125,7 @@ def survey_query(
     alignment, aligned = align(codes, len(samples), with_neighbours, common)
 
     resemblance, before = (
-        _resemblance(pooling @ cells, trained.profiles),
+        _resemblance(combined_rows(pooling, cells), trained.profiles),
         softmax(trained.predict(cells, codes)[0].logits),
     )
     offsets, gains, mapping = alignment.offsets(cells, trained.profiles.means), alignment.gains, None
