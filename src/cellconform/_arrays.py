@@ -96,17 +96,6 @@ def most_probable(probabilities: Array, allowed: Array) -> Array:
     return np.where(allowed.any(axis=1), np.where(allowed, probabilities, -1).argmax(axis=1), -1)
 
 
-def largest(table: Array, k: int) -> tuple[Array, Array]:
-    """The columns and the values of each row's `k` largest entries. `table` is overwritten."""
-    # For so few, striking out the best again and again is several times faster than partitioning.
-    rows, k = np.arange(len(table)), min(k, table.shape[1])
-    columns, values = np.empty((len(table), k), np.intp), np.empty((len(table), k), table.dtype)
-    for rank in range(k):
-        columns[:, rank] = best = table.argmax(axis=1)
-        values[:, rank], table[rows, best] = table[rows, best], -np.inf
-    return columns, values
-
-
 def squares(rows: Array) -> Array:
     """The squared length of each row."""
     return np.vecdot(rows, rows)

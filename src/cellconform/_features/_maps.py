@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._arrays import Array, largest, softmax, unit
+from .._arrays import Array, softmax, unit
+from .._nearest import nearest
 from .._threads import in_threads
 
 _NEIGHBOURS = 6
@@ -17,11 +18,11 @@ def place_on_map(cells: Array, labels: Array, known: Array, known_labels: Array,
     def place(part: Array) -> None:
         own = np.flatnonzero(known_labels == labels[part[0]])
         own = own if len(own) else np.arange(len(known))
-        nearest, cosines = largest(unit(cells[part]) @ known[own].T, _NEIGHBOURS)
-        places = coordinates[own[nearest]]
+        found, cosines = nearest(unit(cells[part]), known[own], _NEIGHBOURS)
+        places = coordinates[own[found]]
         # A type can have several islands, and a plain mean would land in the sea between them.
         gaps = np.sum([np.square(axis[:, :, None] - axis[:, None]) for axis in places.transpose(2, 0, 1)], axis=0)
-        reach = np.sort(gaps, axis=2)[..., (nearest.shape[1] - 1) // 2]
+        reach = np.sort(gaps, axis=2)[..., (found.shape[1] - 1) // 2]
         is_near = gaps[np.arange(len(part)), reach.argmin(axis=1)] <= reach.min(axis=1, keepdims=True)
         placed[part] = np.einsum("ij,ijk->ik", softmax(_SHARPNESS * cosines - 50 * ~is_near), places)
 

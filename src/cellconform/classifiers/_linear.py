@@ -1,19 +1,20 @@
 """The L2-penalised multinomial logit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
-from .._arrays import Array, fit_inverse_temperature, softmax
-from .._sparse import Rows, squared_lengths
+from .._arrays import Array, fit_inverse_temperature, one_hot, softmax
+from .._sparse import Rows, combined_rows, squared_lengths
 from .._threads import MOST_THREADS, even_slices, in_threads
 
 _MOST_STEPS = 80
 _TOLERANCE = 3e-4
-_VALUES_PER_THREAD = 1_200_000  # with fewer, starting a thread costs more than it saves
+_CURVATURE = 0.03  # of the cells' mean squared length
+_VALUES_PER_THREAD = 2_500_000  # with fewer, starting a thread costs more than it saves
 N_FOLDS = 5
 _PENALTIES = 0.16, 0.04, 0.01, 0.0025
 _ABSENT = -1e3  # the logit of a label without training cells
@@ -39,13 +40,15 @@ def fit_logit(cells: Rows, labels: Array, weights: Array, n_labels: int, penalty
     weights = weights.astype(np.float32)
     n_blocks = min(-(-len(cells) * cells.shape[1] // _VALUES_PER_THREAD), MOST_THREADS)
     blocks = [(cells[rows], rows) for rows in even_slices(len(cells), n_blocks)]
-    # Preconditioning: on the scale of the features, the intercept converges as fast as their coefficients.
     size = max(float(np.mean(squared_lengths(cells))), 1e-6)
-    intercept_scale, penalty, shape = np.float32(np.sqrt(size) / 2), penalty * size, (n_labels, cells.shape[1] + 1)
+    # Steps are scaled so that the loss curves about this much along the intercept and the differences between types.
+    curvature = size * (_CURVATURE + 2 / cells.shape[1])
+    damped = _damping(cells, labels, weights, n_labels, curvature)
+    intercept_scale, penalty, shape = np.float32(np.sqrt(curvature)), penalty * size, (n_labels, cells.shape[1] + 1)
 
     def unpack(flat: Array) -> Linear:
         table = flat.reshape(shape).astype(np.float32)
-        return Linear(np.ascontiguousarray(table[:, :-1].T), intercept_scale * table[:, -1])
+        return Linear(np.ascontiguousarray(damped(table[:, :-1]).T), intercept_scale * table[:, -1])
 
     def on_block(model: Linear, block: tuple[Rows, slice]) -> tuple[float, Array]:
         own, rows = block
@@ -58,15 +61,26 @@ def fit_logit(cells: Rows, labels: Array, weights: Array, n_labels: int, penalty
 
     def objective(flat: Array) -> tuple[float, Array]:
         model = unpack(flat)
-        loss, slopes = penalty / 2 * float(np.sum(model.weights**2)), np.zeros(shape)
+        loss, slopes = penalty / 2 * float(np.sum(model.weights**2)), np.zeros(shape, np.float32)
         slopes[:, :-1] = penalty * model.weights.T
         for block_loss, block_slopes in in_threads(partial(on_block, model), blocks):
             loss, slopes = loss + block_loss, slopes + block_slopes
-        return loss, slopes.ravel()
+        slopes[:, :-1] = damped(slopes[:, :-1])
+        return loss, slopes.ravel().astype(np.float64)
 
     options = {"maxiter": _MOST_STEPS, "ftol": _TOLERANCE, "maxcor": 6}
     model = unpack(minimize(objective, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options=options).x)
     return Linear(model.weights, np.where(np.bincount(labels, weights, n_labels) > 0, model.bias, np.float32(_ABSENT)))
+
+
+def _damping(cells: Rows, labels: Array, weights: Array, n_labels: int, curvature: float) -> Callable[[Array], Array]:
+    """A symmetric map that shortens rows along the types' means, where the loss is steepest."""
+    membership = one_hot(labels, n_labels).T * weights
+    means = combined_rows(membership, cells) / np.sqrt(membership.sum(axis=1) * weights.sum() + 1e-12)[:, None]
+    variances, turn = np.linalg.eigh((means @ means.T).astype(np.float64))
+    totals, axes = variances.clip(0) + curvature, (turn.T @ means).astype(np.float32)
+    factors = (1 / (totals + np.sqrt(curvature * totals))).astype(np.float32)
+    return lambda rows: rows - (rows @ axes.T * factors) @ axes
 
 
 def best_penalty(cells: Array, labels: Array, weights: Array, n_labels: int, folds: Sequence[Array]) -> float:
