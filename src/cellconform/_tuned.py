@@ -22,38 +22,38 @@ class Tuned:
     least_gain: float = 0.3
 
     # The weights of four views of a shifted cell.
-    classifier_view: float = 0.73
+    classifier_view: float = 0.74
     neighbour_view: float = 0.43
     discriminant_view: float = 0.16
-    presence_view: float = 1.17
+    presence_view: float = 1.12
 
     # The guard. The logarithm of a shifted sample's temperature rises where its correction is both large and
     # dependent on neighbours, for shallow cells, and with the sharpening that the reference asked for.
-    per_unsettled: float = 5.03
+    per_unsettled: float = 4.92
     per_shallow: float = 0.26
     per_sharpening: float = 0.41
-    inflation: float = 2.05  # a margin on the misses that the guard expects of sets of one label
+    inflation: float = 2.1  # a margin on the misses that the guard expects of sets of one label
 
     # The log odds that a cell's type is not in the reference: `_trust/_signs.py` has the signs.
-    unseen_intercept: float = -2.74
-    unseen_displaced: float = 1.49
-    unseen_echoed: float = -1.45
-    unseen_misfit: float = 0.28
-    unseen_extra: float = 1.03
-    unseen_lost: float = 1.24
-    unseen_outshone: float = 2.25
-    unseen_leaning: float = 10.8
-    unseen_logits: float = 1.58
-    unseen_support: float = 0.8
+    unseen_intercept: float = -2.77
+    unseen_displaced: float = 1.46
+    unseen_echoed: float = -1.34
+    unseen_misfit: float = 0.26
+    unseen_extra: float = 1.14
+    unseen_lost: float = 1.22
+    unseen_outshone: float = 2.21
+    unseen_leaning: float = 10.91
+    unseen_logits: float = 1.65
+    unseen_support: float = 0.84
     novel_odds: float = 1.65  # a factor on those odds, since some cells that the fit took as known truly were not
-    suspect_from: float = 0.34  # the probability of being unseen from which a cell is not confident
+    suspect_from: float = 0.35  # the probability of being unseen from which a cell is not confident
     foreign_below: float = 0.32  # with less resemblance to the reference, no cell of a query is confident
     meaningless_below: float = 0.22  # and with less than this, no label is ruled out
 
     # The log odds that a cell is a doublet of two types.
-    doublet_intercept: float = -4.5
-    doublet_excess: float = 1.97
-    doublet_breadth: float = 5.71
+    doublet_intercept: float = -4.49
+    doublet_excess: float = 1.95
+    doublet_breadth: float = 5.73
 
     def group(self, prefix: str, names: tuple[str, ...], suffix: str = "") -> list[float]:
         """The constants that go with a list of signs or views."""
