@@ -132,7 +132,10 @@ def guarded_cost(one, chances, inflation):
 def fit_inflation(records, weights):
     """The margin with the least price on the real queries that have shifted."""
     shifted = [(one, probabilities(one, weights)) for one in records if one.kind in SUITES and one.heat is not None]
-    return min(np.arange(1, 2.5, 0.05), key=lambda each: sum(guarded_cost(*pair, each) for pair in shifted))
+    grid = np.arange(1, 3.01, 0.05)
+    costs = [sum(guarded_cost(*pair, each) for pair in shifted) for each in grid]
+    # The price is flat near its least and moves in steps, so the least is taken of a smooth curve through it.
+    return grid[np.polynomial.Polynomial.fit(np.log(grid), costs, 3)(np.log(grid)).argmin()]
 
 
 def judged(one):

@@ -32,28 +32,29 @@ class Tuned:
     per_unsettled: float = 4.92
     per_shallow: float = 0.26
     per_sharpening: float = 0.41
-    inflation: float = 2.1  # a margin on the misses that the guard expects of sets of one label
+    inflation: float = 1.95  # a margin on the misses that the guard expects of sets of one label
 
     # The log odds that a cell's type is not in the reference: `_trust/_signs.py` has the signs.
-    unseen_intercept: float = -2.77
-    unseen_displaced: float = 1.46
-    unseen_echoed: float = -1.34
-    unseen_misfit: float = 0.26
-    unseen_extra: float = 1.14
-    unseen_lost: float = 1.22
-    unseen_outshone: float = 2.21
-    unseen_leaning: float = 10.91
-    unseen_logits: float = 1.65
-    unseen_support: float = 0.84
+    unseen_intercept: float = -2.73
+    unseen_displaced: float = 1.44
+    unseen_echoed: float = -1.4
+    unseen_misfit: float = 0.29
+    unseen_extra: float = 0.82
+    unseen_lost: float = 1.06
+    unseen_outshone: float = 2.18
+    unseen_leaning: float = 10.51
+    unseen_logits: float = 1.27
+    unseen_disputed: float = 1.06
+    unseen_support: float = 0.86
     novel_odds: float = 1.65  # a factor on those odds, since some cells that the fit took as known truly were not
-    suspect_from: float = 0.35  # the probability of being unseen from which a cell is not confident
+    suspect_from: float = 0.34  # the probability of being unseen from which a cell is not confident
     foreign_below: float = 0.32  # with less resemblance to the reference, no cell of a query is confident
     meaningless_below: float = 0.22  # and with less than this, no label is ruled out
 
     # The log odds that a cell is a doublet of two types.
-    doublet_intercept: float = -4.49
-    doublet_excess: float = 1.95
-    doublet_breadth: float = 5.73
+    doublet_intercept: float = -4.48
+    doublet_excess: float = 1.94
+    doublet_breadth: float = 5.7
 
     def group(self, prefix: str, names: tuple[str, ...], suffix: str = "") -> list[float]:
         """The constants that go with a list of signs or views."""

@@ -11,7 +11,7 @@ from ._markers import Markers
 from ._matches import match_cells
 from ._peers import Peers
 
-SIGNS = "displaced", "echoed", "misfit", "extra", "leaning", "outshone", "lost", "logits", "support"
+SIGNS = "displaced", "echoed", "misfit", "extra", "leaning", "outshone", "lost", "logits", "disputed", "support"
 _EXTRA_GENES = 10
 _CLUSTER_STEPS = 16
 _LEAST_SLOPE = 0.6  # of the query's gain
@@ -40,7 +40,8 @@ def measure_signs(survey: Survey, known: Rows, labels: Array, known_logits: Arra
     def pooled(values: Array) -> Array:
         return walk @ (pooling @ values)
 
-    means, mix = walk @ own_means, softmax(2 * np.log(pooled(softmax(survey.logits)) + 1e-6))
+    predicted, membership = pooled(softmax(survey.logits)), one_hot(labels, n_labels)
+    means, mix = walk @ own_means, softmax(2 * np.log(predicted + 1e-6))
     counts, (types, variances) = np.bincount(labels, minlength=n_labels), group_moments(known, labels, n_labels)
     within = counts * variances.sum(axis=1)
     spread, expected = within.sum() / len(labels) + 1e-6, mix @ types
@@ -70,12 +71,13 @@ def measure_signs(survey: Survey, known: Rows, labels: Array, known_logits: Arra
 
     due, seen = (
         table - table.mean(axis=1, keepdims=True)
-        for table in (mix @ group_means(known_logits, one_hot(labels, n_labels)), pooled(survey.logits))
+        for table in (mix @ group_means(known_logits, membership), pooled(survey.logits))
     )
     faint, own = np.sqrt(spread / types.shape[1]), mix.argmax(axis=1)  # a level that noise alone reaches
     markers = [Markers.of(like, types, faint) for like in (expected, local)]
     displacement = _log(lengths(matches.unshared), 0.01) + 2 * _log(lengths(matches.offsets), 0.01)
     leaning = np.minimum(*(_leaning(corrected - like, types, own, spread) for like in (types[own], local)))
+    dispute = _apart(pooled(matches.to_known @ membership), predicted, types, counts)
     signs = {
         "displaced": peers.standing_out(gathering @ displacement),
         "echoed": peers.beyond(step @ _echo(pooling @ matches.offsets, of_other_types)),
@@ -86,6 +88,7 @@ def measure_signs(survey: Survey, known: Rows, labels: Array, known_logits: Arra
         "outshone": cluster @ _log(np.minimum(*(each.outshone(means, peers.members) for each in markers)), 0.1),
         "lost": cluster @ markers[0].lost(means, faint),
         "logits": peers.beyond(cluster @ _log(squares(seen - due) / (squares(due) + 1e-6), 0.02)),
+        "disputed": peers.standing_out(cluster @ _log(dispute, 0.005)),
         "support": cluster @ np.log(np.minimum(support / _FULL_SUPPORT, 1)),
     }
     return Signs(np.column_stack([signs[name] for name in SIGNS]), walk, cluster, sizes, means, expected)
@@ -111,6 +114,12 @@ def _pair_products(first: Array, second: Array) -> Array:
     """For each pair of rows, their difference in `first` times their difference in `second`."""
     gram = first @ second.T
     return np.diag(gram)[:, None] + np.diag(gram) - (gram + gram.T)
+
+
+def _apart(first: Array, second: Array, types: Array, counts: Array) -> Array:
+    """The squared distance between two mixtures of the types, over the mean one between types."""
+    present = types[counts > 0]
+    return squares((first - second) @ types) / (_pair_products(present, present).mean() + 1e-6)
 
 
 def _extra(means: Array, expected: Array, faint: float) -> Array:
