@@ -101,7 +101,7 @@ def test_the_output_has_what_python_gives(model, output, read, monkeypatch):
 def test_a_table_is_the_same_in_blocks(model, output, monkeypatch):
     query_of(300).write_h5ad("query.h5ad")
     assert run(model, "whole.csv").exit_code == 0
-    monkeypatch.setattr("cellconform.cli._csv.ROWS_AT_ONCE", 70)
+    monkeypatch.setattr("cellconform.cli._write.CSV_ROWS_AT_ONCE", 70)
     assert run(model, output).exit_code == 0
     pd.testing.assert_frame_equal(pd.read_csv(output), pd.read_csv("whole.csv"))
 

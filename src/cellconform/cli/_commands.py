@@ -176,9 +176,8 @@ def annotate(
 
         from .._inputs import PLACES, group_rows, has_place, read_column
         from .._tables import tables_on_disk
-        from ._csv import write_csv
         from ._read import Choices, opened
-        from ._write import check_output, write_h5ad
+        from ._write import check_output, write_csv, write_h5ad
         from ._zarr import write_zarr
 
         choices = Choices.taken_from(options)

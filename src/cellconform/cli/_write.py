@@ -16,10 +16,26 @@ import zarr
 
 from .. import __version__
 from .._inputs import layer_names, spell
+from .._results import keys, read
+from .._spreadsheets import as_text
+from .._tables import row_blocks
 from ._stores import Cells
 
 COPIED_AT_ONCE = 2**23  # values
+CSV_ROWS_AT_ONCE = 2**17
 MUDATA_BLOCK = 512  # bytes before the HDF5 data, which say that a file is a MuData
+
+
+def write_csv(adata: ad.AnnData, key: str, path: Path, sample_key: str | None = None) -> None:
+    """The `.obs` results, one row for each cell, after the name of its sample if there are several."""
+    result = read(adata, key)
+    columns = {sample_key: adata.obs[sample_key]} if sample_key else {}
+    columns |= {keys.prefixed(key, name): column for name, column in (*result.obs.items(), *result.level_obs.items())}
+    for rows in row_blocks(adata.n_obs, CSV_ROWS_AT_ONCE):
+        table = pd.DataFrame({name: column.array[rows] for name, column in columns.items()}, result.obs.index[rows])
+        texts = {name: column.map(as_text) for name, column in table.select_dtypes(exclude="number").items()}
+        table = table.assign(**texts).rename(index=as_text, columns=as_text)
+        table.to_csv(path, index_label="cell", header=not rows.start, mode="a" if rows.start else "w")
 
 
 def write_h5ad(cells: Cells, path: Path) -> None:
