@@ -34,8 +34,8 @@ class ReferenceCells:
 
     @property
     def training(self) -> "ReferenceCells":
-        """The cells that are fitted on."""
-        return self if self.sample_weights.all() else self[np.flatnonzero(self.sample_weights)]
+        """The cells that are fitted on. A copy, since scipy 1.18 may sort values in place that a model shares."""
+        return self[np.flatnonzero(self.sample_weights)]
 
     @property
     def calibration(self) -> "ReferenceCells":
