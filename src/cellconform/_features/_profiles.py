@@ -28,7 +28,7 @@ class TypeProfiles:
         """Summarise training cells."""
         (means, variances), sizes = group_moments(cells, labels, n_labels), np.bincount(labels, minlength=n_labels)
         squares = variances * sizes[:, None]
-        pooled = squares.sum(axis=0) / max(len(labels) - np.count_nonzero(sizes), 1)
+        pooled = squares.sum(axis=0) / max(len(labels) - int(np.count_nonzero(sizes)), 1)
         # Shrinking to the pooled variance, with the weight of one cell, gives a type of one cell a spread too.
         variances = (squares + pooled) / np.maximum(sizes, 1)[:, None]
         shares = np.bincount(labels, sample_weights, n_labels) / sample_weights.sum()
