@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+import cellconform as cc
 from cellconform._arrays import principal_axes
 from cellconform._sparse import (
     ScaledRows,
@@ -11,6 +12,7 @@ from cellconform._sparse import (
     combined_rows,
     group_moments,
     group_sums,
+    intact,
     move_columns,
     moved_rows,
     product,
@@ -27,7 +29,7 @@ def untidy(rng, n_rows=50, n_columns=200):
     return wrap_csr(rng.poisson(2, indptr[-1]).astype("f"), rng.integers(n_columns, size=indptr[-1]), indptr, n_columns)
 
 
-@pytest.mark.parametrize("width", [1, 63, 64, 65, 300, 70_000])
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 300, 65_472, 65_473])
 def test_columns_move_as_in_a_product(width):
     rng = np.random.default_rng(width)
     block, places = untidy(rng), rng.integers(-1, width + 2, size=200)
@@ -51,7 +53,8 @@ def test_products_and_sums(width, n_rows):
     np.testing.assert_array_equal(group_sums(block, which, 4), np.eye(4)[which].T @ dense)
     block.sum_duplicates()
     factors = rng.random(n_rows)
-    squares = group_sums(block, which, 4, factors, squared=True)
+    squares = group_sums(block, which, 4, factors, power=2)
+    np.testing.assert_array_equal(group_sums(block, which, 4, power=0), np.eye(4)[which].T @ (dense != 0))
     np.testing.assert_allclose(squares, np.eye(4)[which].T @ (dense * factors[:, None]) ** 2, atol=1e-4)
     np.testing.assert_array_equal(row_squares(block, width), np.sum(dense[:, :width] ** 2, axis=1))
 
@@ -90,11 +93,23 @@ def test_weights_in_a_pca_count_as_copies():
     np.testing.assert_allclose(np.abs(weighted.T @ copied), np.eye(3), atol=1e-3)
 
 
-def test_a_damaged_matrix_is_never_read_outside_its_buffers():
-    block = wrap_csr(np.ones(3, "f"), np.array([0, 10**9, -5]), np.array([0, 3]), 2)
-    for function in add_columns, move_columns:
-        with pytest.raises(ValueError, match="damaged"):
-            function(block, np.arange(2), 2)
-    block.indptr[-1] = 4
+@pytest.mark.parametrize("index", [10**9, -5])
+@pytest.mark.parametrize("role", ["reference", "query"])
+def test_a_damaged_matrix_is_never_read_outside_its_buffers(role, index):
+    cells = {"reference": cc.datasets.toy(), "query": cc.datasets.toy(rng=1)}
+    cells[role].X.indices[-1] = index
     with pytest.raises(ValueError, match="damaged"):
-        product(block, np.ones((2, 1)))
+        cc.tl.annotate(cells["query"], cells["reference"], label_key="cell_type")
+
+
+@pytest.mark.parametrize("indptr", [[0, 4], [-1, 3], [0, 3, 2]])
+def test_rows_must_lie_within_the_buffers(indptr):
+    with pytest.raises(ValueError, match="damaged"):
+        intact(wrap_csr(np.ones(3, "f"), np.zeros(3), np.array(indptr), 2))
+
+
+def test_sorting_moved_columns_leaves_the_original_whole():
+    block = untidy(np.random.default_rng(0))
+    before = block.toarray()
+    move_columns(block, np.arange(200)[::-1], 200).sum_duplicates()
+    np.testing.assert_array_equal(block.toarray(), before)

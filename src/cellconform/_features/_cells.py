@@ -34,7 +34,7 @@ class ReferenceCells:
 
     @property
     def training(self) -> "ReferenceCells":
-        """The cells that are fitted on. A copy, since scipy 1.18 may sort values in place that a model shares."""
+        """The cells that are fitted on."""
         return self[np.flatnonzero(self.sample_weights)]
 
     @property

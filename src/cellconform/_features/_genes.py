@@ -31,7 +31,7 @@ def _lowest(values: Array, k: int) -> Array:
 def variable_genes(logged: sparse.csr_array, n_genes: int) -> Array:
     """The genes whose variance most exceeds that of other genes with the same mean."""
     as_one = np.zeros(logged.shape[0], np.intp)
-    mean, power = (group_sums(logged, as_one, 1, squared=each)[0] / len(as_one) for each in (False, True))
+    mean, power = (group_sums(logged, as_one, 1, power=each)[0] / len(as_one) for each in (1, 2))
     seen = np.flatnonzero(mean)
     if len(seen) <= n_genes:
         return seen

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._arrays import Array
-from .._sparse import group_sums, with_data
-from .._threads import in_threads
+from .._sparse import group_sums, with_rows_added
 from ._cells import ReferenceCells
 
 _SURE_TO_SHOW = 8  # cells in which a gene is expected; chance leaves it out of them all once in 3,000 times
@@ -15,7 +14,6 @@ _GAPS = 0.1  # the share of such genes that a sample must lack
 _STRAY = 0.02  # the share of a sample's entries that may lie outside its panel
 _MOST_PANELS = 12
 _REFERENCE_CELLS = 1500
-_ROWS_AT_ONCE = 2000
 
 
 class Panels(NamedTuple):
@@ -33,7 +31,7 @@ def find_panels(counts: sparse.csr_array, batches: Array, n_batches: int, refere
     reference = reference[np.arange(0, len(reference), len(reference) // _REFERENCE_CELLS + 1)]
     types = np.unique(reference.labels, return_inverse=True)[1]
     sizes = np.bincount(types)
-    usual = np.quantile(group_sums(_shown(reference.values), types, len(sizes)) / sizes[:, None], 0.25, axis=0)
+    usual = np.quantile(group_sums(reference.values, types, len(sizes), power=0) / sizes[:, None], 0.25, axis=0)
     # A shallow cell shows fewer genes, so it counts as a part of one.
     worth = np.bincount(batches, np.minimum(counts.sum(axis=1) / np.median(reference.depths), 1), n_batches)
 
@@ -58,9 +56,4 @@ def find_panels(counts: sparse.csr_array, batches: Array, n_batches: int, refere
 
 def _n_showing(counts: sparse.csr_array, rows: Array) -> Array:
     """For each gene, how many of these cells show it."""
-    parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
-    return np.sum(list(in_threads(lambda part: group_sums(_shown(counts[part]), 0 * part, 1)[0], parts)), axis=0)
-
-
-def _shown(counts: sparse.csr_array) -> sparse.csr_array:
-    return with_data(counts, counts.data > 0)
+    return with_rows_added(np.zeros((1, counts.shape[1]), "f"), counts, 0 * rows, rows, np.ones(len(rows)), power=0)[0]

@@ -152,7 +152,7 @@ def _logged_sums(cells: ReferenceCells, n_labels: int, total: float, depths: Arr
 
     def of_rows(rows: slice) -> tuple[Array, Array]:
         values, labels = logged(view_rows(cells.values, rows), total, depths[rows]), cells.labels[rows]
-        return group_sums(values, labels, n_labels), group_sums(values, 0 * labels, 1, squared=True)[0]
+        return group_sums(values, labels, n_labels), group_sums(values, 0 * labels, 1, power=2)[0]
 
     n_parts = min(cells.values.nnz // _ENTRIES_PER_THREAD + 1, MOST_THREADS)
     sums, squares = zip(*in_threads(of_rows, even_slices(len(cells), n_parts)), strict=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._sparse import view_rows, wrap_csr
+from .._sparse import intact, view_rows, wrap_csr
 
 Block = Any  # an ndarray or a scipy CSR matrix
 
@@ -21,7 +21,7 @@ def as_csr(block: Block) -> sparse.csr_array:
         stored = np.flatnonzero(flat != 0)
         data, indptr = flat.take(stored), stored.searchsorted(starts)
         indices = stored - np.repeat(starts[:-1], np.diff(indptr))
-    return wrap_csr(data.astype(np.float32, copy=False), indices, indptr, block.shape[1])
+    return intact(wrap_csr(data.astype(np.float32, copy=False), indices, indptr, block.shape[1]))
 
 
 def by_rows(matrix: Any) -> Block:

@@ -20,9 +20,11 @@ def move_columns(block: sparse.csr_array, places: Array, width: int) -> sparse.c
     """The entries, in their order, with each column at its place below `width`, or dropped if that is -1."""
     kept = np.flatnonzero(places >= 0)
     if len(kept) < len(places):
-        buffers(block)  # scipy trusts the indices too
         block = block[:, kept]
-    return wrap_csr(block.data, of_columns(block, places[kept].astype(np.int32)), block.indptr, width)
+        data, indptr = block.data, block.indptr
+    else:  # scipy may sort the result in place, which would scramble a block that shared its buffers
+        data, indptr = block.data.copy(), block.indptr.copy()
+    return wrap_csr(data, of_columns(block, places[kept].astype(np.int32)), indptr, width)
 
 
 def add_columns(block: sparse.csr_array, places: Array, width: int) -> tuple[sparse.csr_array, Array]:
@@ -31,7 +33,8 @@ def add_columns(block: sparse.csr_array, places: Array, width: int) -> tuple[spa
     The result has sorted indices and no stored zeros, so it does not depend on how the block was stored.
     """
     n_rows, bins = block.shape[0], width + np.arange(block.shape[1]) % BINS + BINS * (places != width)
-    targets = np.where((places >= 0) & (places < width), places, bins).astype(np.uint32)
+    targets = np.where((places >= 0) & (places < width), places, bins)
+    targets = targets.astype(np.uint16 if width + 2 * BINS <= 2**16 else np.uint32)  # to fit the fastest cache
     room = min(block.nnz, n_rows * width) + 1
     data, indices, indptr = np.empty(room, np.float32), np.empty(room, np.uint32), np.zeros(n_rows + 1, np.uint64)
     dense, rest = np.zeros(width + 2 * BINS, np.float32), np.empty(n_rows, np.float32)

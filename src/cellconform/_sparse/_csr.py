@@ -32,10 +32,15 @@ def per_entry(block: sparse.csr_array, per_row: Array) -> Array:
 
 
 def buffers(block: sparse.csr_array) -> tuple[Array, Array, Array]:
-    """The data, indices and index pointer as compiled loops take them. Those trust what may be straight from a file."""
-    data, indptr = np.ascontiguousarray(block.data, np.float32), block.indptr
-    indices = np.ascontiguousarray(block.indices, np.int32).view(np.uint32)
+    """The data, indices and index pointer as compiled loops take them."""
+    data, indices = np.ascontiguousarray(block.data, np.float32), np.ascontiguousarray(block.indices, np.int32)
+    return data, indices.view(np.uint32), block.indptr.astype(np.uint64)
+
+
+def intact(block: sparse.csr_array) -> sparse.csr_array:
+    """The block, if its indices fit its shape. Compiled loops trust them, so every matrix from outside passes here."""
+    (data, indices, _), indptr = buffers(block), block.indptr
     fits = indptr[0] >= 0 and indptr[-1] <= min(len(data), len(indices)) and (indptr[1:] >= indptr[:-1]).all()
     if not fits or indices.max(initial=0) >= max(block.shape[1], 1):
         raise ValueError("A sparse matrix is damaged: its indices do not fit its shape.")
-    return data, indices, indptr.astype(np.uint64)
+    return block

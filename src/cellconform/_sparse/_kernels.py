@@ -1,4 +1,10 @@
-"""The loops that most of the time goes to. Indices are unsigned, which spares numba a test for negative ones."""
+"""The loops that most of the time goes to. Indices are unsigned, which spares numba a test for negative ones.
+
+A product keeps its working row at the start of a `room`, and a table in lines after `HEAD`. From that, and from a
+16-bit width in whole `LANES`, the compiler can tell that the two never overlap. Testing for it would double the time.
+"""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,6 +12,9 @@ from .._arrays import Array
 from .._compiled import kernel
 
 BINS = 32  # for the columns that go nowhere; with one, each addition would wait for the one before
+LANES = 16  # floats in a cache line, which some processors multiply at once
+HEAD = 2**16
+_1, _2, _4, _6, _8, _LANES, _HEAD = np.array([1, 2, 4, 6, 8, LANES, HEAD], np.uint64)
 Buffers = tuple[Array, Array, Array]  # a CSR matrix's data, indices and index pointer
 _ANY_ORDER = {"contract", "reassoc"}  # of additions, so that several are done at once
 
@@ -35,46 +44,54 @@ def add_up(old: Buffers, new: Buffers, targets: Array, dense: Array, is_filled: 
 
 
 @kernel(fastmath=_ANY_ORDER)
-def multiply(block: Buffers, tables: Array, which: Array, sums: Array) -> None:
-    """Add to each row of `sums` the block's row times the table `which` it names."""
-    data, indices, indptr = block
-    for row in range(len(sums)):
-        table, total, entry = tables[which[row]], sums[row], indptr[row]
-        while entry + np.uint64(8) <= indptr[row + 1]:  # eight at a time, to load and store the total less often
-            x, at = data[entry:], indices[entry:]
-            a, b, c, d, e, f, g, h = x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]
-            i, j, k, m, n, p, q, r = at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
-            for y in range(len(total)):
-                half = a * table[i, y] + b * table[j, y] + c * table[k, y] + d * table[m, y]
-                total[y] += half + e * table[n, y] + f * table[p, y] + g * table[q, y] + h * table[r, y]
-            entry += np.uint64(8)
-        for last in range(entry, indptr[row + 1]):
-            a, i = data[last], indices[last]
-            for y in range(len(total)):
-                total[y] += a * table[i, y]
+def multiply(block: Buffers, room: Array, firsts: Array, rows: Array, sums: Array) -> None:
+    """Set these `rows` of `sums` to the block's row times the table that starts at its line among `firsts`."""
+    (data, indices, indptr), width = block, np.uint16(sums.shape[1]) // _LANES * _LANES
+
+    def pair(first: Any, entry: Any) -> tuple[Any, ...]:
+        line, following = np.uint32(first + indices[entry]), np.uint32(first + indices[entry + _1])
+        return data[entry], _HEAD + line * width, data[entry + _1], _HEAD + following * width
+
+    for row in rows:
+        entry, end, first = indptr[row], indptr[row + _1], firsts[row]
+        while entry + _8 <= end:  # eight at a time, to load and store the total less often
+            (a, i, b, j), (c, k, d, m) = pair(first, entry), pair(first, entry + _2)
+            (e, n, f, p), (g, q, h, r) = pair(first, entry + _4), pair(first, entry + _6)
+            entry += _8
+            for y in range(width):
+                half = a * room[i + y] + b * room[j + y] + c * room[k + y] + d * room[m + y]
+                room[y] += half + e * room[n + y] + f * room[p + y] + g * room[q + y] + h * room[r + y]
+        for last in range(entry, end):
+            a, i = data[last], _HEAD + np.uint32(first + indices[last]) * width
+            for y in range(width):
+                room[y] += a * room[i + y]
+        for y in range(width):
+            sums[row, y], room[y] = room[y], 0
 
 
 @kernel(fastmath=_ANY_ORDER)
-def multiply_transposed(block: Buffers, table: Array, sums: Array) -> None:
-    """Add to `sums` the block's transpose times the table."""
-    data, indices, indptr = block
+def multiply_transposed(block: Buffers, table: Array, room: Array) -> None:
+    """Add to the lines in `room` the block's transpose times the table."""
+    (data, indices, indptr), width = block, np.uint16(table.shape[1]) // _LANES * _LANES
     for row in range(np.uint64(len(table))):
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
-            value, column = data[entry], indices[entry]
-            for y in range(np.uint64(table.shape[1])):
-                sums[column, y] += value * table[row, y]
+        for y in range(width):
+            room[y] = table[row, y]
+        for entry in range(indptr[row], indptr[row + _1]):
+            value, line = data[entry], _HEAD + indices[entry] * width
+            for y in range(width):
+                room[line + y] += value * room[y]
 
 
 @kernel()
-def add_rows(block: Buffers, rows: Array, groups: Array, weights: Array, squared: bool, sums: Array) -> None:
-    """Add each of the `rows`, times its weight and then perhaps `squared`, to its group's `sums`, as far as they go."""
+def add_rows(block: Buffers, rows: Array, groups: Array, weights: Array, power: int, sums: Array) -> None:
+    """Add each of the `rows`, times its weight and then to the `power`, to its group's `sums`, as far as they go."""
     data, indices, indptr = block
     for turn in range(len(rows)):
         row, group, weight = rows[turn], groups[turn], weights[turn]
-        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
+        for entry in range(indptr[row], indptr[row + _1]):
             value, column = weight * data[entry], indices[entry]
             if column < sums.shape[1]:
-                sums[group, column] += value * value if squared else value
+                sums[group, column] += value if power == 1 else value * value if power else np.float32(value != 0)
 
 
 @kernel(fastmath=_ANY_ORDER)

@@ -108,7 +108,7 @@ def group_moments(rows: Rows, groups: Array, n_groups: int) -> tuple[Array, Arra
     """Groups by columns: the means and the variances, which are 0 for an empty group."""
     sizes = np.bincount(groups, minlength=n_groups).astype(np.float32)[:, None]
     if isinstance(rows, ScaledRows) and len(rows.offsets) == 1:
-        sums = (group_sums(rows.values, groups, n_groups, rows.factors, squared=each) for each in (False, True))
+        sums = (group_sums(rows.values, groups, n_groups, rows.factors, power=each) for each in (1, 2))
         means, powers = (each[:, : rows.shape[1]] / np.maximum(sizes, 1) for each in sums)
         return means - rows.offsets * (sizes > 0), np.maximum(powers - means**2, 0)
     means, powers = (group_means(np.asarray(rows) ** power, one_hot(groups, n_groups)) for power in (1, 2))

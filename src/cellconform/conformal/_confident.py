@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from .._tables import per_row
+from .._threads import in_threads
 from .._tuned import TUNED
 from ._guard import Moved, beliefs
 from ._types import Calibration, Codes, Evidence, Floats, Mask
@@ -60,7 +61,7 @@ def judge(
         # Cells that look familiar are more often unseen in a query that plainly has unseen ones.
         prior = 0 if query.unseen is None else unseen_share(query) / (query.unseen.mean() + 1e-12)
         parts = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
-        risk = np.concatenate([_risk(query[part], power, prior) for part in parts])
+        risk = np.concatenate(list(in_threads(lambda part: _risk(query[part], power, prior), parts)))
         dropped = _beyond_budget(
             risk, np.zeros(len(rows), np.intp) if query.strata is None else query.strata[rows], alpha
         )
@@ -108,8 +109,9 @@ def _risk(cells: Evidence, power: float, prior: float) -> Floats:
 
 def _beyond_budget(risk: Floats, strata: Codes, alpha: float) -> Mask:
     """The riskiest cells of each stratum, without which its mean risk is at most `alpha`."""
-    order = np.lexsort((risk, strata))
+    over = np.flatnonzero((np.bincount(strata, risk - alpha) > 0)[strata])
+    order = over[np.lexsort((risk[over], strata[over]))]
     spent = np.append(0, np.cumsum(risk[order] - alpha))
-    dropped = np.empty(len(risk), dtype=bool)
+    dropped = np.zeros(len(risk), dtype=bool)
     dropped[order] = spent[1:] - spent[np.searchsorted(strata[order], strata[order])] > 0
     return dropped
