@@ -16,7 +16,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: python -m pip install build && python -m build
       - name: Check that the tag is the package's version
         run: test -f "dist/cellconform-${GITHUB_REF_NAME#v}.tar.gz"

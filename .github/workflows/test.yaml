@@ -21,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stage: [lint, readme, newer, newest, oldest, docs]
+        stage: [lint, readme, census, docs]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -29,9 +29,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: |
-            3.11
-            3.12
             3.13
+            3.14
       - run: bash .ci/run ${{ matrix.stage }}
 
   other-systems:
@@ -47,7 +46,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - name: Install without a compiler
         run: python -m pip install --only-binary ":all:" .
       - run: python -m pip install ".[test]"

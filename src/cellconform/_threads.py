@@ -46,7 +46,7 @@ def side_by_side(main: Callable[[], Any], *others: Callable[[], Any]) -> list[An
 def _free_cores() -> int:
     if current_thread().name.startswith(_WORKER):  # its fellows have the other cores
         return 1
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST_THREADS)
+    return min(os.process_cpu_count() or 1, MOST_THREADS)
 
 
 def even_slices(n_rows: int, n_slices: int) -> list[slice]:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -66,12 +67,8 @@ def memberships(cells: Array, centres: Array) -> Array:
 
 
 def has_harmony() -> bool:
-    """Whether harmonypy is there. Its releases before 0.1 answer in another shape."""
-    try:
-        import harmonypy
-    except ImportError:
-        return False
-    return not harmonypy.__version__.startswith("0.0.")
+    """Whether harmonypy is there."""
+    return find_spec("harmonypy") is not None
 
 
 def harmonise(cells: Array, batches: Array, rng: np.random.Generator) -> tuple[Array, Atlas]:

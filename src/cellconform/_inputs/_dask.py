@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import dask
@@ -46,8 +46,7 @@ class DaskMatrix(Matrix):
 
     def spread(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Map in order on dask's scheduler, a few items at a time so that they need not all be in memory."""
-        items = iter(items)
-        while some := list(islice(items, _ITEMS_AT_ONCE)):
+        for some in batched(items, _ITEMS_AT_ONCE, strict=False):
             shipped, *parcels = (dask.delayed(_Shipped(each), traverse=False) for each in (function, *some))
             # Items travel in the graph, since scattered ones would be lost with a worker.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):

@@ -95,7 +95,7 @@ def split_place(reference: AnnData, query: AnnData, **asked: Any) -> tuple[dict[
 def layer_names(adata: AnnData) -> list[str]:
     """The layers other than X."""
     layers: Any = adata.layers
-    return [name for name in layers if name is not None]  # anndata 0.13 lists X as the layer None
+    return [name for name in layers if name is not None]  # anndata lists X as the layer None
 
 
 def _embedding(adata: AnnData, role: str, use_rep: str) -> Values:

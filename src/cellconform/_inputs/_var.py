@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ._text import spell, texts
 
-Column: TypeAlias = pd.Index | pd.Series
+type Column = pd.Index | pd.Series
 
 ID_STARTS = "ENS[A-Z]*G", "FBGN", "WBGENE"
 STABLE_ID = re.compile(rf"(({'|'.join(ID_STARTS)})\d{{6,}})(\.\d+)?(_PAR_Y)?", re.IGNORECASE)

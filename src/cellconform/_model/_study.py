@@ -116,7 +116,7 @@ def _read_groups(reference: AnnData, values: Values, settings: Settings, groups:
     if isinstance(groups, str):
         if settings.use_rep is not None:
             raise ValueError(f"With use_rep, classifier={name!r} needs feature_groups: a name for each dimension.")
-        var = reference.raw.var if values.place == ".raw" else reference.var
+        var = reference.raw.var if reference.raw is not None and values.place == ".raw" else reference.var
         if groups not in var.columns:
             raise ValueError(
                 f"classifier={name!r} takes its groups from .var[{groups!r}], but the reference's .var has "

@@ -63,7 +63,7 @@ def destination(adata: AnnData, *, copy: bool) -> AnnData:
 def _copied(adata: AnnData) -> AnnData:
     """A copy, in which matrices from a store are loaded and dask arrays stay lazy."""
     if not adata.isbacked:
-        with suppress(AttributeError, NotImplementedError):  # how anndata 0.12 and 0.13 refuse a store
+        with suppress(NotImplementedError):  # how anndata refuses a store
             return adata.copy()
     return adata.to_memory(copy=True)
 

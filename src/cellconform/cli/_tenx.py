@@ -105,9 +105,7 @@ def read_counts(counts: Counts, genome: str | None) -> tuple[AnnData, bool]:
         with h5py.File(counts.path, "r") as file:
             groups = genomes_in(file)
         group = None if "matrix" in groups else _choose_genome(groups, genome)
-        scanpy = import_scanpy()
-        readers = getattr(scanpy, "io", scanpy)  # where they are from scanpy 1.13 on
-        adata = readers.read_10x_h5(counts.path, genome=group, gex_only=False)
+        adata = import_scanpy().io.read_10x_h5(counts.path, genome=group, gex_only=False)
         if group:
             return adata, True
     else:

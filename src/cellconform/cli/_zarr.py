@@ -21,10 +21,9 @@ def write_zarr(cells: Cells, path: Path) -> None:
     """What `write_h5ad` writes, by way of such a file beside the path. anndata encodes the two alike."""
     between = path.with_suffix(".h5ad")
     write_h5ad(cells, between)
-    zarr_format: Any = getattr(ad.settings, "zarr_write_format", 3)  # anndata encodes text for this one
     with h5py.File(between, "r") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "zarr v3 autosharding|Consolidated metadata")  # notes for programmers
-        _copy_group(file, zarr.open_group(path, mode="w-", zarr_format=zarr_format))
+        _copy_group(file, zarr.open_group(path, mode="w-", zarr_format=3))
         zarr.consolidate_metadata(str(path))
 
 

@@ -50,7 +50,9 @@ def fetch(dataset: str, folder: PathLike | None) -> list[Path]:
     source = SOURCES[dataset]
     for package in "pooch", source.reader:
         if package and find_spec(package) is None:
-            raise ImportError(f"cc.datasets.{dataset} needs {package}: pip install 'cellconform[datasets]'")
+            raise ImportError(
+                f"cc.datasets.{dataset} needs {package}: in cellconform's folder, pip install '.[datasets]'"
+            )
     import pooch
 
     cache = cache_folder(folder)

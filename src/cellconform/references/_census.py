@@ -19,6 +19,10 @@ from .._random import RngLike, as_seed, stream
 from ._sample import FEWEST_OF_A_TYPE, choose_cells
 from ._store import NoSuchCellsError, Store
 
+_WHERE_TO_FETCH = (
+    " It installs only with Python 3.13, on Linux or macOS. Make this call once in such an environment, and it will "
+    "work in any other from the saved sample."
+)
 RELEASE = "2025-11-08"  # a long-term release, which CZ CELLxGENE plans to serve for five years
 MOST_CELLS = 200_000
 MOST_STUDIES = 50
@@ -127,7 +131,7 @@ def census(
     _require("pooch")
     path = cache_folder(cache) / request.file_name
     if (reference := _cached(path)) is None:
-        _require("cellxgene_census")
+        _require("cellxgene_census", _WHERE_TO_FETCH)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch, ad.settings.override(allow_write_nullable_strings=True):
             _download(request).write_h5ad(scratch, compression="gzip", compression_opts=1)
@@ -159,9 +163,11 @@ def _release(version: str | None, uri: PathLike | None) -> str | None:
     return str(version or RELEASE)
 
 
-def _require(package: str) -> None:
+def _require(package: str, note: str = "") -> None:
     if find_spec(package) is None:
-        raise ImportError(f"cc.references.census needs {package}: pip install 'cellconform[census]'")
+        raise ImportError(
+            f"cc.references.census needs {package}: in cellconform's folder, pip install '.[census]'.{note}"
+        )
 
 
 def _cached(path: Path) -> AnnData | None:

@@ -37,7 +37,7 @@ class Store:
         if organism not in census["census_data"]:
             raise NoSuchCellsError(f"This Census has no organism {organism!r}, only {listing(census['census_data'])}.")
         self.organism, self.experiment = organism, census["census_data"][organism]
-        self.info = census["census_info"] if "census_info" in census else {}  # noqa: SIM401 (its get is not typed)
+        self.info = census["census_info"] if "census_info" in census else {}
         self.columns = self.experiment.obs.schema.names
         self.require(*_NEEDED)
 
