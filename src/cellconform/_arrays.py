@@ -11,15 +11,19 @@ Array = NDArray[Any]
 
 _POWER_STEPS = 2
 _SPARE_AXES = 10
+_SHORT_ROW = 64
 
 
 def softmax(logits: Array) -> Array:
     """Rows of probabilities, in the precision of `logits`."""
     # The floor keeps float32 clear of subnormal numbers, which slow every product that follows.
     floor = -50 if logits.dtype == np.float32 else -700
-    logits = np.asfortranarray(logits)  # numpy reduces short rows far faster when they are laid out by column
-    odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), floor))
-    return odds / odds.sum(axis=1, keepdims=True)
+    # numpy reduces short rows far faster when they are laid out by column.
+    odds = np.array(logits, np.result_type(logits, 1.0), order="F" if logits.shape[1] <= _SHORT_ROW else "C")
+    odds -= odds.max(axis=1, keepdims=True)
+    np.exp(np.maximum(odds, floor, out=odds), out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def lengths(rows: Array) -> Array:

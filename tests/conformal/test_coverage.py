@@ -1,5 +1,7 @@
 """Each guarantee, by simulation."""
 
+from decimal import ROUND_CEILING, Context
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -163,7 +165,8 @@ def test_the_guard_follows_its_formula_and_only_widens(hierarchy, rng):
     guarded = draw(query, labelled, hierarchy, method="flat", shift="auto", moved=Moved(inflation=1.7))
     mass = (query.ravel() <= query[:, :, None]) @ query.ravel() / 300
     size = np.maximum((query.ravel() > query[:, :, None]).sum(axis=2) / 300, 1)
-    expected = np.maximum(plain, np.minimum(1, (1 + 0.7 / size) * mass))
+    three_digits_up = np.vectorize(lambda value: float(Context(3, ROUND_CEILING).create_decimal(str(value))))
+    expected = np.maximum(plain, three_digits_up(np.minimum(1, (1 + 0.7 / size) * mass.round(9))))
     for pvalues in (plain, expected):
         pvalues[np.arange(300), query.argmax(axis=1)] = 1
     np.testing.assert_allclose(guarded.pvalues, expected, atol=1e-9)

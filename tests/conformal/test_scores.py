@@ -235,3 +235,13 @@ def test_a_shared_curve_gives_what_a_merged_one_does():
     for alpha in (0.001, 0.1, 0.5, shared.values[40], 1):
         ends = np.concatenate([[-np.inf], merged.knots, [np.inf]])
         assert lazy.threshold(alpha) == merged.threshold(alpha) == ends[np.count_nonzero(merged.values > alpha)]
+
+
+def test_rounding_a_curve_changes_no_set_at_an_alpha_of_three_digits(rng):
+    alphas = [float(f"{digits}e-{power}") for digits in range(100, 1000) for power in (3, 4, 5)]
+    values = np.concatenate([alphas, np.nextafter(alphas, 0), np.nextafter(alphas, 1), rng.random(50_000) ** 4, [0, 1]])
+    exact = Curve(np.arange(len(values) - 1.0), np.sort(values)[::-1])
+    rounded = exact.rounded_up()
+    assert len(rounded.knots) < len(exact.knots) / 5
+    assert (rounded(exact.knots) >= exact(exact.knots)).all()
+    assert [rounded.threshold(alpha) for alpha in alphas] == [exact.threshold(alpha) for alpha in alphas]

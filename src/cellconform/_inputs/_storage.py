@@ -20,6 +20,7 @@ from ._blocks import Block, join, slice_rows, with_progress
 CHUNK_ROWS = 4096
 CHUNK_ENTRIES = 2**26  # bounds a chunk of a wide matrix, were it dense
 BAND_VALUES = 2**24  # stored values of an on-disk CSC matrix that are transposed at once
+ROWS_WORTH_A_READ = 10  # anndata reads this many sparse rows in a run as quickly as one by itself
 NEARBY_ROWS = 512  # in a compressed store, reading through a gap this short beats a second read
 
 
@@ -78,7 +79,7 @@ class OnDisk(Matrix):
 
     def take(self, rows: NDArray[np.intp]) -> Block:
         breaks = np.diff(rows // self.chunk_rows) > 0
-        if self.reads_single_rows:
+        if self.reads_single_rows and (self.is_dense or np.ptp(rows) >= ROWS_WORTH_A_READ * len(rows)):
             return join([_intact(self.source[run]) for run in np.split(rows, np.flatnonzero(breaks) + 1)], 0)
         runs = np.split(rows, np.flatnonzero(breaks | (np.diff(rows) > NEARBY_ROWS)) + 1)
         return join(list(in_threads(lambda run: self.read(int(run[0]), int(run[-1]) + 1)[run - run[0]], runs)), 0)

@@ -33,7 +33,7 @@ def percent(share: float) -> str:
 def _headline(result: Result) -> str:
     counts, n_cells = result.obs[keys.STATUS].value_counts(sort=False), len(result.obs)
     statuses = ", ".join(f"{percent(count / n_cells)} {status}" for status, count in counts.items() if count)
-    headline = f"Labelled {n_cells:,} cells" + (f": {statuses}." if statuses else ".")
+    headline = f"Labelled {n_cells:,} cell{'s' * (n_cells != 1)}" + (f": {statuses}." if statuses else ".")
     if keys.NOVEL_GROUP in result.obs:
         headline += f" See cc.tl.summarize(adata, {keys.prefixed(result.key, keys.NOVEL_GROUP)!r})."
     return headline

@@ -130,10 +130,11 @@ def survey_query(
     )
     offsets, gains, mapping = alignment.offsets(cells, trained.profiles.means), alignment.gains, None
     cells = moved_rows(cells, offsets, gains, codes)
+    along_axes, on_genes = multiplied = trained.multiply(cells)
     if (atlas := trained.embedding.atlas) is not None:
-        mapping = atlas.mapping(cells @ trained.embedding.axes, codes, len(samples))
-    logits = (gains[codes, None] * trained.predict(cells, codes, mapping)[0].logits).astype(np.float32)
-    dissent = float(np.mean(logits.argmax(axis=1) != trained.gene_logit(cells).argmax(axis=1)))
+        mapping = atlas.mapping(along_axes, codes, len(samples))
+    logits = (gains[codes, None] * trained.predict(cells, codes, mapping, multiplied)[0].logits).astype(np.float32)
+    dissent = float(np.mean(logits.argmax(axis=1) != (on_genes + trained.gene_logit.bias).argmax(axis=1)))
 
     differences = softmax(logits) - before, softmax(common) - softmax(alone)
     changes = [np.abs(change).sum(axis=1) / 2 for change in differences]

@@ -34,11 +34,15 @@ class TrainedClassifier:
         """What scaled cells are multiplied by."""
         return self.embedding.axes, self.gene_logit.weights
 
+    def multiply(self, cells: Rows) -> list[Array]:
+        """Scaled cells times each of the `tables`."""
+        return products(*((cells, table) for table in self.tables))
+
     def predict(
         self, cells: Rows, batches: Array, mapping: BatchMapping | None = None, multiplied: Sequence[Array] = ()
     ) -> tuple[Output, Array]:
         """Classify and embed cells that `space` has scaled, and that may have been `multiplied` by `tables` already."""
-        scores, logits = multiplied or products(*((cells, table) for table in self.tables))
+        scores, logits = multiplied or self.multiply(cells)
         embedded = self.embedding.of_scores(scores, batches, mapping)
         output = self.head.predict(Views(cells, embedded, logits + self.gene_logit.bias))
         return output._replace(logits=self.inverse_temperature * output.logits), embedded

@@ -8,6 +8,8 @@ import numpy as np
 
 from ._types import Floats
 
+_TINY = 1e-9  # smaller values keep fewer digits
+
 
 class Curve(NamedTuple):
     """A p-value as a falling step function of the score.
@@ -41,13 +43,23 @@ class Curve(NamedTuple):
         """The curve of the larger p-value."""
         knots = np.union1d(self.knots, other.knots)
         values = np.append(np.maximum(self(knots), other(knots)), max(self.values[-1], other.values[-1]))
-        falls = values[:-1] != values[1:]
-        return Curve(knots[falls], values[np.append(falls, True)])
+        return _without_flat_steps(knots, values)
+
+    def rounded_up(self) -> "Curve":
+        """To three digits. It has far fewer steps, and gives the same sets for any alpha of three digits."""
+        units = 10 ** (2 - np.floor(np.log10(np.maximum(self.values, _TINY))))
+        digits = np.rint(self.values * units)
+        return _without_flat_steps(self.knots, (digits + (digits / units < self.values)) / units)
 
     def threshold(self, alpha: float) -> float:
         """The largest score whose p-value exceeds `alpha`."""
         n_above = bisect_left(self.values, True, key=lambda value: value <= alpha)
         return -np.inf if not n_above else np.inf if n_above > len(self.knots) else float(self.knots[n_above - 1])
+
+
+def _without_flat_steps(knots: Floats, values: Floats) -> Curve:
+    falls = values[:-1] != values[1:]
+    return Curve(knots[falls], values[np.append(falls, True)])
 
 
 class Higher(NamedTuple):

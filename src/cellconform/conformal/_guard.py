@@ -98,7 +98,8 @@ def guard(
     def misses(scores: Floats, mass: Floats, total: float) -> Curve:
         knots, values = Curve.of_tail(scores, mass, total=total)
         sizes = np.append(entries.searchsorted(knots), entries.size) / len(expected.scores)
-        return Curve(knots, np.clip(margin(moved.inflation, np.maximum(sizes, 1)) * values, moved.floor, 1))
+        inflated = margin(moved.inflation, np.maximum(sizes, 1)) * values
+        return Curve(knots, np.clip(inflated, moved.floor, 1)).rounded_up()
 
     entries = np.sort(expected.scores, axis=None)
     # The labels that are not separate all have one curve.
