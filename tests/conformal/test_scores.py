@@ -237,7 +237,8 @@ def test_a_shared_curve_gives_what_a_merged_one_does():
         assert lazy.threshold(alpha) == merged.threshold(alpha) == ends[np.count_nonzero(merged.values > alpha)]
 
 
-def test_rounding_a_curve_changes_no_set_at_an_alpha_of_three_digits(rng):
+def test_rounding_a_curve_changes_no_set_at_an_alpha_of_three_digits():
+    rng = np.random.default_rng(0)
     alphas = [float(f"{digits}e-{power}") for digits in range(100, 1000) for power in (3, 4, 5)]
     values = np.concatenate([alphas, np.nextafter(alphas, 0), np.nextafter(alphas, 1), rng.random(50_000) ** 4, [0, 1]])
     exact = Curve(np.arange(len(values) - 1.0), np.sort(values)[::-1])
