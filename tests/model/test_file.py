@@ -115,6 +115,26 @@ def test_a_result_of_format_2_opens_whole():
     assert "MS4A1" in cc.tl.explain(result, "novel 1")["novel 1"]
 
 
+@pytest.mark.parametrize("name", ["studies", "adaptive_knn"])
+@pytest.mark.parametrize("n_genes", [40, 35])  # with fewer genes, the model's cells are trained on anew
+def test_models_of_format_2_from_studies_or_with_neighbours_annotate(name, n_genes):
+    query = ad.read_h5ad(STORED / "format2-reviewed.h5ad")
+    query = query[query.obs["cell_type"] != "B cell", :n_genes].copy()
+    cc.tl.annotate(query, cc.read_model(STORED / f"format2-{name}.cellconform"), key_added="again")
+    assert cc.tl.evaluate(query, "cell_type", key="again")["accuracy"].iloc[0] > 0.7
+
+
+def test_a_reviewed_result_from_several_studies_keeps_its_answers_and_merged_labels():
+    result = ad.read_h5ad(STORED / "format2-reviewed.h5ad")
+    redrawn = cc.tl.update_sets(result, alpha=0.05, copy=True)
+    answers = result.obs["expert"].dropna()
+    assert redrawn.obs.loc[answers.index, "conformal_set"].str.strip('"').tolist() == answers.tolist()
+    assert redrawn.obs["conformal_reviewed"].sum() == len(answers) == 20
+    merged = cc.get.merged_labels(cc.read_model(STORED / "format2-studies.cellconform"))
+    assert merged.set_index("label").loc["NK", "becomes"] == "natural killer cell"
+    assert cc.get.merged_labels(redrawn).equals(merged)
+
+
 def test_a_result_of_format_1_opens_whole():
     result = ad.read_h5ad(STORED / "format1-result.h5ad")
     assert result.uns["conformal"]["format_version"] == 1
