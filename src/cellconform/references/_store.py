@@ -119,7 +119,7 @@ class Store:
     def citations(self, obs: pd.DataFrame) -> pd.DataFrame:
         """A row for each dataset that gave cells."""
         sizes = obs["dataset_id"].astype(str).value_counts()
-        table = self.datasets.reindex(sizes.index, columns=list(_CITED[1:])).fillna("").astype(str)
+        table = self.datasets.reindex(sizes.index, columns=list(_CITED[1:])).astype("string").fillna("").astype(str)
         return table.assign(n_cells=sizes).rename_axis("dataset_id")
 
 
