@@ -6,6 +6,8 @@ from scipy import sparse
 
 import cellconform as cc
 from cellconform._arrays import principal_axes
+from cellconform._features import logged
+from cellconform._inputs._scale import Scale
 from cellconform._sparse import (
     ScaledRows,
     add_columns,
@@ -19,6 +21,7 @@ from cellconform._sparse import (
     products,
     row_squares,
     squared_lengths,
+    with_data,
     wrap_csr,
 )
 
@@ -113,3 +116,12 @@ def test_sorting_moved_columns_leaves_the_original_whole():
     before = block.toarray()
     move_columns(block, np.arange(200)[::-1], 200).sum_duplicates()
     np.testing.assert_array_equal(block.toarray(), before)
+
+
+def test_logarithms_and_their_inverse_agree_with_numpys_exact_ones():
+    values = np.geomspace(1e-6, 1e6, 5000, dtype=np.float32)
+    exact = np.log1p(values.astype(np.float64))
+    block = wrap_csr(values, np.arange(5000), np.array([0, 5000]), 5000)
+    np.testing.assert_allclose(logged(block, 1, np.ones(1)).data, exact, rtol=3e-7, atol=1e-7)
+    undone = Scale("normalised", "logged", log_unit=1).undo(with_data(block, exact))
+    np.testing.assert_allclose(undone.data, values, rtol=2e-6)

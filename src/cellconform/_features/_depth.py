@@ -17,7 +17,8 @@ def logged(counts: sparse.csr_array, total: float, depths: Array | None = None) 
     """The logarithms of one plus the counts, once each cell is scaled to the total from its sum, or its depth."""
     data = per_entry(counts, total / np.maximum(counts.sum(axis=1) if depths is None else depths, 1e-12))
     data *= counts.data
-    return with_data(counts, np.log1p(data, out=data))
+    data += 1  # numpy's log1p is six times slower than its log on most processors
+    return with_data(counts, np.log(data, out=data))
 
 
 def as_molecules(normalised: sparse.csr_array) -> sparse.csr_array:

@@ -13,6 +13,7 @@ from ._ladder import whole_counts
 
 Kind = Literal["counts", "normalised", "features", "scaled"]
 WIDEST_FEATURE_TABLE = 1000
+_SMALL_LOGARITHM = 0.25
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Scale:
         if not block.data.all():
             block = block.copy()
             block.eliminate_zeros()
-        data = np.expm1(block.data * np.float32(self.log_unit)) if self.log_unit else block.data
+        data = _expm1(block.data * np.float32(self.log_unit)) if self.log_unit else block.data
         if self.tolerance and len(data):
             data = whole_counts(data, np.diff(block.indptr), self.tolerance)
         return wrap_csr(data, block.indices, block.indptr, block.shape[1])
@@ -58,6 +59,14 @@ FRACTIONAL_COUNTS = Scale("counts", "fractional counts")
 EXPECTED_COUNTS = Scale("counts", "dense fractional counts, rounded", rounds=True)
 FEATURES = Scale("features", "features that are not counts")
 SCALED = Scale("scaled", "scaled values")
+
+
+def _expm1(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """On most processors numpy's is nine times slower than its exp, so it gets only the values that need its digits."""
+    found, small = np.exp(values), np.flatnonzero(values < _SMALL_LOGARITHM)
+    found -= 1
+    found[small] = np.expm1(values[small])
+    return found
 
 
 def without_offset(block: sparse.csr_array, ignored: NDArray[np.bool_] | None) -> sparse.csr_array:
