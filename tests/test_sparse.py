@@ -59,6 +59,8 @@ def test_products_and_sums(width, n_rows):
     squares = group_sums(block, which, 4, factors, power=2)
     np.testing.assert_array_equal(group_sums(block, which, 4, power=0), np.eye(4)[which].T @ (dense != 0))
     np.testing.assert_allclose(squares, np.eye(4)[which].T @ (dense * factors[:, None]) ** 2, atol=1e-4)
+    for found, expected in zip(group_moments(block, which, 4), group_moments(dense, which, 4), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
     np.testing.assert_array_equal(row_squares(block, width), np.sum(dense[:, :width] ** 2, axis=1))
 
 

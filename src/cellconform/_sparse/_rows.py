@@ -107,6 +107,8 @@ def squared_lengths(rows: Rows) -> Array:
 def group_moments(rows: Rows, groups: Array, n_groups: int) -> tuple[Array, Array]:
     """Groups by columns: the means and the variances, which are 0 for an empty group."""
     sizes = np.bincount(groups, minlength=n_groups).astype(np.float32)[:, None]
+    if sparse.issparse(rows):
+        rows = ScaledRows.of(rows, np.ones(len(groups)), np.zeros(rows.shape[1]))
     if isinstance(rows, ScaledRows) and len(rows.offsets) == 1:
         sums = (group_sums(rows.values, groups, n_groups, rows.factors, power=each) for each in (1, 2))
         means, powers = (each[:, : rows.shape[1]] / np.maximum(sizes, 1) for each in sums)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Array, group_means, one_hot
+from .._arrays import Array
 from .._features import fingerprints, logged, markers
+from .._sparse import group_moments
 
 FEWEST_SHARED = 15
 _MARKERS = 400
@@ -42,7 +43,7 @@ class Pool:
     @cached_property
     def gene_shares(self) -> Array:
         """Studies by genes: each gene's share of the study's counts."""
-        means = group_means(self.values, one_hot(self.studies, len(self.measured)))
+        means = group_moments(self.values, self.studies, len(self.measured))[0]
         return means / np.maximum(means.sum(axis=1, keepdims=True), 1e-12)
 
     def shared(self, first: int, second: int) -> Array | None:
@@ -81,8 +82,8 @@ class _Scaled(NamedTuple):
     @classmethod
     def of(cls, block: Any, labels: Array) -> "_Scaled":
         types, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        means = group_means(block, one_hot(codes, len(types)))
-        spread = np.sqrt(np.maximum((block * block).sum(axis=0) / len(codes) - (sizes @ means / len(codes)) ** 2, 0))
+        means, variances = group_moments(block, codes, len(types))
+        spread = np.sqrt(sizes @ (variances + (means - sizes @ means / len(codes)) ** 2) / len(codes))
         scale = (spread + sparse.issparse(block) * spread.mean() + 1e-9).astype(np.float32)
         return cls(types, sizes, means / scale, scale)
 

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from .._arrays import Array, group_means, one_hot, unit
 from .._features import logged
+from .._sparse import group_moments
 from ._pool import Pool
 
 _AGREEMENT = 0.25  # the cosine between two types' differences that shows a common cause; slips of the pen give about 0
@@ -19,7 +20,7 @@ def parted(pool: Pool, labels: Array, types: Array) -> Pool:
             continue
         block = pool.values[rows]
         block = logged(block, max(float(block.sum(axis=1).mean()), 1)) if sparse.issparse(block) else block
-        parts = _parts(group_means(block, one_hot(codes, len(own))), types[own])[codes]
+        parts = _parts(group_moments(block, codes, len(own))[0], types[own])[codes]
         studies[rows] = np.where(parts > 0, len(measured) + parts - 1, study)
         measured += [measured[study]] * parts.max()
     return Pool(pool.values, studies, np.array(measured))
