@@ -215,6 +215,18 @@ def test_answers_name_their_novel_cluster_and_make_nothing_else_novel(model):
     assert np.mean(obs["conformal_cell_type"][truth == "new"] == "new") > 0.9
 
 
+def test_answers_on_a_tumours_stroma_leave_the_sets_of_its_immune_cells_small(data):
+    query, reference = (ad.read_h5ad(data / f"{name}.h5ad") for name in ("breast_tumour_wu", "pbmc_kang_ifnb"))
+    model, truth = cc.tl.fit(reference, label_key="cell_type"), query.obs["cell_type_broad"].astype(str)
+    is_immune = truth.isin(["T-cells", "Myeloid"])
+    cc.tl.annotate(query, model)
+    before = query.obs["conformal_size"][is_immune].mean()
+    assert cc.tl.proportions(query).set_index("label").loc["novel", "upper"] > 0.5
+    query.obs["expert"] = truth[~is_immune].reindex(cc.tl.review_queue(query, 50))
+    cc.tl.annotate(query, model, reviewed_key="expert")
+    assert query.obs["conformal_size"][is_immune].mean() < 2 * before
+
+
 def test_few_classifier_genes_among_many_shared_ones_leave_cells_confident(reference):
     query = counts(np.random.default_rng(1), 800, depth=4, donor_effect=0.2)
     cc.tl.annotate(query, reference, label_key="cell_type", n_top_genes=24)
@@ -223,6 +235,6 @@ def test_few_classifier_genes_among_many_shared_ones_leave_cells_confident(refer
 
 def test_no_shifted_cell_is_confident_on_a_handful_of_genes(reference):
     query = counts(np.random.default_rng(1), 800, depth=4, donor_effect=0.3)[:, :40:2].copy()
-    with pytest.warns(UserWarning, match="too few genes"):
+    with pytest.warns(UserWarning, match=r"too few genes \(20 are shared"):
         cc.tl.annotate(query, reference, label_key="cell_type")
     assert "confident" not in set(query.obs["conformal_status"])

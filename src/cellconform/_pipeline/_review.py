@@ -8,16 +8,17 @@ import numpy as np
 from .._arrays import Array, most_probable, softmax
 from .._features import ReferenceCells
 from .._inputs import join
-from .._shift import FEWEST_CELLS, survey_query
+from .._shift import FEWEST_CELLS, HEAT_SIGNS, survey_query
 from .._trust import Signs, answers_nearby
 from ..classifiers import TrainedClassifier
 from ..conformal import Evidence
-from ._predictor import Predictions
+from ._predictor import CohortPredictor, Predictions
 from ._recipe import TrainingRecipe
 from ._sample import Screen
 
 MOST_REVIEWED = 20_000
 _ROWS_AT_ONCE = 4096
+_SUREST = 0.99
 _EMPHASIS = 3  # a labelled query cell tells more about the query than a reference cell does
 _EMPHASISED = 60  # cells' worth; on many cells the extra weight would only undo the penalty
 
@@ -59,6 +60,20 @@ def _joined(first: ReferenceCells, second: ReferenceCells) -> ReferenceCells:
     return ReferenceCells(*(join(pair, 0) for pair in pairs if pair[1] is not None))
 
 
+def no_less_settled(trained: CohortPredictor, plain: CohortPredictor) -> CohortPredictor:
+    """The predictor after training, with no more doubt about its correction than there was without the answers.
+
+    New types were learned from corrected cells, so the correction seems to decide all their labels.
+    """
+    if trained.correction is None or plain.correction is None:
+        return trained
+    before, unsettled = np.zeros(len(trained.samples)), HEAT_SIGNS.index("unsettled")
+    np.maximum.at(before, trained.samples.table, plain.correction.heat[plain.samples.table, unsettled])
+    heat = trained.correction.heat.copy()
+    heat[:, unsettled] = np.minimum(heat[:, unsettled], before)
+    return replace(trained, correction=replace(trained.correction, heat=heat))
+
+
 def with_familiarity(
     trained: Predictions, plain: Predictions, signs: list[Signs | None], reviewed: Reviewed
 ) -> Predictions:
@@ -78,7 +93,9 @@ def with_familiarity(
         for rows in np.array_split(members, len(members) // _ROWS_AT_ONCE + 1):
             nearby = by_neighbourhood[plain.nearest[rows]]
             # The classifier has too few cells of a new type to be sure of it, so the cluster's answers speak too.
-            weighted = probabilities[rows] * (1 + nearby * is_new)
+            # They count for more as the odds rise that the cell is of none of the reference's types.
+            known = 1 - np.minimum(plain.unseen[rows] * ~plain.doublet[rows], _SUREST)
+            weighted = probabilities[rows] * (1 + nearby * is_new / known[:, None])
             probabilities[rows] = weighted / weighted.sum(axis=1, keepdims=True)
             n_answers[rows] = nearby[np.arange(len(rows)), weighted.argmax(axis=1)]
     unseen = plain.unseen * np.exp(-n_answers * ~plain.doublet, dtype=np.float32)

@@ -22,7 +22,7 @@ from ._maps import in_one_space, project
 from ._match import match_cells, match_parameters
 from ._predictor import ChunkPredictor, Predictions, gather
 from ._pretrained import pretrained_columns
-from ._review import Reviewed, with_answers, with_familiarity
+from ._review import Reviewed, no_less_settled, with_answers, with_familiarity
 from ._sample import screen_query
 
 
@@ -57,15 +57,19 @@ def transfer_labels(
     if model.settings.use_rep is not None:
         check_shared_embedding(query, model.cells)
 
-    def predicted(answers: Reviewed | None) -> tuple[list[CohortFit], ChunkPredictor, Predictions]:
-        fits, predictor = fit_query(model, match, query, batches, options.coverage == "donor", answers)
-        return fits, predictor, gather(query.map_chunks(predictor), query.n_cells, new_table)
+    def fitted(answers: Reviewed | None) -> tuple[list[CohortFit], ChunkPredictor]:
+        return fit_query(model, match, query, batches, options.coverage == "donor", answers)
 
-    fits, predictor, predictions = predicted(reviewed)
-    judges = fits
+    def predicted(predictor: ChunkPredictor) -> Predictions:
+        return gather(query.map_chunks(predictor), query.n_cells, new_table)
+
+    fits, predictor = fitted(reviewed)
     if reviewed:
-        judges, _, plain = predicted(None)
-        predictions = with_familiarity(predictions, plain, [fit.signs for fit in judges], reviewed)
+        judges, plain = fitted(None)
+        predictor = replace(predictor, cohorts=list(map(no_less_settled, predictor.cohorts, plain.cohorts)))
+        predictions = with_familiarity(predicted(predictor), predicted(plain), [fit.signs for fit in judges], reviewed)
+    else:
+        judges, predictions = fits, predicted(predictor)
     evidence = _evidence(predictions, predictor)
     evidence = with_answers(evidence, reviewed) if reviewed else evidence
     novel = np.zeros(query.n_cells, dtype=bool)
