@@ -122,5 +122,5 @@ def test_failed_download_names_the_way_out_and_keeps_nothing(served, tmp_path):
 @pytest.mark.parametrize("package", ["pooch", "rdata"])
 def test_missing_package_names_the_extra(package, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=rf"{package}.*cellconform\[datasets\]"):
+    with pytest.raises(ImportError, match=rf"{package}.*pip install '\.\[datasets\]'"):
         cc.datasets.pbmc_chemistries(cache=tmp_path)

@@ -39,3 +39,20 @@ def test_the_basis_is_read_from_its_field(basis):
     cells.uns["conformal"]["diagnostics"]["coverage_basis"] = basis
     cells.uns["conformal"]["guarantee"] = "Any wording."
     assert f"({basis}" in summary(read(cells))
+
+
+def test_the_type_with_the_most_missed_cells_is_named_first():
+    cells = annotated(["CD4"] * 3)
+    cells.uns["conformal"]["diagnostics"] |= {
+        "under_covered": np.array(["B", "CD8"], dtype=object),
+        "calibration_counts": np.array([500, 10, 300, 500]),
+        "calibration_coverage": np.array([1, 0.1, 0.5, 1]),
+    }
+    assert "Often missed: 'CD8', 'B'" in summary(read(cells))
+
+
+@pytest.mark.parametrize("n_novel", [1, 20])
+def test_many_novel_cells_cast_doubt_on_the_error_among_confident_ones(n_novel):
+    cells = annotated(["CD4"] * 80 + ["novel"] * n_novel)
+    cells.uns["conformal"]["diagnostics"]["confident_error"] = 0.08
+    assert summary(read(cells)).endswith("8% are wrong." if n_novel == 1 else "or more if some are novel too.")

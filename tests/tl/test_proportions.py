@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from handmade import annotated
 from scipy.stats import hypergeom
@@ -76,6 +77,17 @@ def test_the_range_spans_every_reading_of_the_sets():
     assert table.loc["CD8", "upper"] >= 0.4
     assert table.loc["mono", "upper"] < 0.15
     assert table.loc["novel", "lower"] == 0
+
+
+def test_unfamiliar_cells_may_be_novel_or_of_their_type():
+    adata = annotated(["B"] * 50 + ["mono"] * 40 + ["novel"] * 10)
+    before = cc.tl.proportions(adata).set_index("label")
+    adata.obs["conformal_reason"] = pd.Categorical(np.where(adata.obs["kind"] == "mono", "unfamiliar", ""))
+    after = cc.tl.proportions(adata).set_index("label")
+    assert before.loc["novel", "upper"] < 0.3 < 0.5 < after.loc["novel", "upper"]
+    assert after.loc["mono", "lower"] == 0 < before.loc["mono", "lower"]
+    assert after["estimate"].equals(before["estimate"])
+    assert after.loc["B"].equals(before.loc["B"])
 
 
 @pytest.mark.parametrize("alpha", [0, 1, "0.1", float("nan")])

@@ -105,9 +105,10 @@ def test_recalibration_leaves_out_reviewed_cells_and_admits_unknown_types():
     with pytest.raises(ValueError, match=r"at least 99 .* has 20"):
         cc.tl.recalibrate(cells, "sample", alpha=0.01)
     cells.obs.loc[cells.obs_names[20:30], "sample"] = "new type"
-    with pytest.warns(UserWarning, match="reference lacks"):
+    with pytest.warns(UserWarning, match="reference lacks.*reviewed_key"):
         cc.tl.recalibrate(cells, "sample")
     assert cells.uns["conformal"]["guarantee"].startswith("No guarantee")
+    assert "confident" not in cells.uns["conformal"]["guarantee"]
 
 
 def test_evaluate_against_counting_by_hand():

@@ -19,8 +19,8 @@ _CROSS_SPECIES = (
     "The query looks like another species than the reference: genes were matched by name, and types may not correspond."
 )
 _FOREIGN = (
-    "The query resembles the reference's types only faintly, or on too few genes, so no cell is confident. Check that "
-    "gene names and tissue match, or label some random cells and use cc.tl.recalibrate."
+    "The query resembles the reference's types only faintly, or on too few genes ({:,} are shared), so no cell is "
+    "confident. Check that gene names and tissue match, or label some random cells and use cc.tl.recalibrate."
 )
 _MEANINGLESS = (
     "The query resembles none of the reference's types, so its top labels mean little and, with shift='auto', no label "
@@ -40,7 +40,8 @@ def guard_settings(fits: list[CohortFit], batches: Array, *, refitted: bool, cro
     main = fits[0]
     meaningless = all(map(_is_meaningless, fits))
     foreign = all(fit.is_foreign for fit in fits) and not meaningless
-    caveats = (_CROSS_SPECIES,) * cross_species + (_FOREIGN,) * foreign + (_MEANINGLESS,) * meaningless
+    faint = _FOREIGN.format(len(main.reference.classifier.space.slots))
+    caveats = (_CROSS_SPECIES,) * cross_species + (faint,) * foreign + (_MEANINGLESS,) * meaningless
     for caveat in caveats:
         warn(caveat)
     shifted = any(fit.reference.distances.any() for fit in fits)

@@ -51,6 +51,8 @@ def trust(result: Result) -> list[str]:
         sentences = [f"On average, the name is right for at least {rate} of {cells}, provided that {condition}."]
     else:
         remedy = "Checking about 100 random cells would turn it into a guarantee."
+        if (diagnostics.get("unseen_share") or 0) > options.alpha:
+            remedy = "Too many cells seem to be of other types for any guarantee. Name those first, in a review."
         sentences = [
             f"The name is meant to be right for {rate} of {cells}, but for these data that rate is not guaranteed.",
             result.guarantee if result.calibration.from_query else remedy,

@@ -144,6 +144,11 @@ class Result:
         return np.asarray(self.obs[keys.STATUS] == keys.NOVEL)
 
     @property
+    def is_unfamiliar(self) -> Mask:
+        """The cells that may be novel, on too little evidence for that status. Results of format 1 have none."""
+        return np.asarray(self.obs.reindex(columns=[keys.REASON])[keys.REASON] == keys.UNFAMILIAR)
+
+    @property
     def reviewed(self) -> Mask:
         """The cells that the review queue picked."""
         obs, column = self._adata.obs, keys.prefixed(self.key, keys.REVIEWED)

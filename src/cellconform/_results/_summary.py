@@ -8,6 +8,7 @@ from ._read import Result
 
 GUARANTEED, ESTIMATED, NO_BASIS = "guaranteed", "estimated", "none"
 _MOST_NAMED = 2
+_MANY_NOVEL = 0.05
 
 
 def summary(result: Result, *, since: Result | None = None) -> str:
@@ -51,7 +52,11 @@ def _claim(result: Result) -> str:
     if basis == GUARANTEED:
         basis += " if the labelled cells are random" if from_query else " if they are like its own"
     error = result.diagnostics.get("confident_error", np.nan)
-    return f"{claim} ({basis})." + (f" Of confident cells, {_about(error)} are wrong." if np.isfinite(error) else "")
+    # Novel cells have relatives that pass for known types, and no estimate sees those.
+    has_many = result.is_novel.sum() > _MANY_NOVEL * len(result.obs)
+    more = ", or more if some are novel too" if has_many and not from_query else ""
+    confident = f" Of confident cells, {_about(error)} are wrong{more}." if np.isfinite(error) else ""
+    return f"{claim} ({basis}).{confident}"
 
 
 def _about(share: float) -> str:
@@ -61,9 +66,10 @@ def _about(share: float) -> str:
 def _caution(result: Result) -> str:
     """The types that the rate may not hold for."""
     diagnostics = result.diagnostics
-    coverage = dict(zip(result.labels, diagnostics["calibration_coverage"], strict=True))
+    n_missed = diagnostics["calibration_counts"] * (1 - diagnostics["calibration_coverage"])
+    misses = dict(zip(result.labels, n_missed, strict=True))
     rare = diagnostics["too_rare"]
-    missed = sorted((label for label in diagnostics["under_covered"] if label not in rare), key=coverage.__getitem__)
+    missed = sorted((name for name in diagnostics["under_covered"] if name not in rare), key=lambda name: -misses[name])
     where = "among the labelled cells" if result.calibration.from_query else "in the reference"
     cautions = {"Often missed": missed, f"Too rare {where} to be sure of": rare}
     most = 1 if missed and rare else _MOST_NAMED

@@ -86,12 +86,13 @@ STATUS_MEANINGS = {
 }
 STATUSES = tuple(STATUS_MEANINGS)
 # In the order of `conformal.Reason`.
+UNFAMILIAR = "unfamiliar"
 REASONS = (
     "",
     "close call",
     "several labels",
     "no label fits",
-    "unfamiliar",
+    UNFAMILIAR,
     "unlike the reference",
     "doublet",
     "few counts",

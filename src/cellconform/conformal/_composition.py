@@ -75,17 +75,21 @@ def _corrected_counts(predicted: Codes, sample_predicted: Codes, sample_truth: C
     return np.bincount(predicted, minlength=n_labels) @ (confusion / confusion.sum(axis=1, keepdims=True))
 
 
-def estimated_shares(probabilities: Floats, pvalues: Floats, predicted: Codes, novel: Mask, *, alpha: float) -> Shares:
+def estimated_shares(
+    probabilities: Floats, pvalues: Floats, predicted: Codes, novel: Mask, unfamiliar: Mask, *, alpha: float
+) -> Shares:
     """Shares without labels, for each label and then for the novel cells. The range is a heuristic.
 
     It runs from the cells that can only be that label to the cells that may be, plus a margin for sets that miss.
+    An `unfamiliar` cell may be novel too.
     """
     n_cells, n_labels = probabilities.shape
     estimate = np.bincount(np.where(novel, n_labels, predicted), minlength=n_labels + 1) / n_cells
     sets, mass = pvalues > alpha, probabilities.mean(axis=0)
-    sure = sets[(sets.sum(axis=1) == 1) & ~novel].sum(axis=0) / n_cells
+    suspect = novel | unfamiliar
+    sure = sets[(sets.sum(axis=1) == 1) & ~suspect].sum(axis=0) / n_cells
     least = np.minimum(estimate, np.append(np.minimum(sure, mass), 0))
-    most = np.maximum(estimate, np.append(np.maximum(sets.mean(axis=0), mass), 0))
+    most = np.maximum(estimate, np.append(np.maximum(sets.mean(axis=0), mass), suspect.mean()))
     # On the square-root scale one margin suits rare and common types. Few cells add their own chance errors.
     margin = ndtri(1 - alpha / 2) * np.sqrt(_SHIFT_ERROR**2 + _CELL_ERROR_RATE / (4 * n_cells))
     return Shares(estimate, np.maximum(np.sqrt(least) - margin, 0) ** 2, np.minimum(np.sqrt(most) + margin, 1) ** 2)

@@ -129,7 +129,7 @@ def draw_sets(
     is_plain = options.shift == "none" and options.coverage == "marginal" and options.loss is None
     is_exact = is_plain and not doubt and (calibration.from_query or query.unseen is None)
     diagnostics["confident_error_basis"] = "guaranteed" if is_exact else "estimated"
-    guarantee += describe_confident(error, alpha, is_exact=is_exact)
+    guarantee += "" if unreachable else describe_confident(error, alpha, is_exact=is_exact)
     confidence, credibility = _confidence_and_credibility(query, calibration, weightings)
     return Sets(pvalues, confidence, credibility, reasons, thresholds, diagnostics, guarantee)
 
@@ -210,6 +210,7 @@ def _warn_if_saturated(
         cause = "too many calibration cells give their true label no probability at all (is the classifier penalised?)"
     elif (calibration.truth < 0).any():
         cause = f"{np.sum(calibration.truth < 0):,} calibration cells have a label that the reference lacks"
+        cause += "; to learn those types instead, annotate again with their column as reviewed_key"
     else:
         cause = "too few calibration cells stand for the types that the query may have"
     held = "all labels" if saturated.all() else listing(labels[saturated])

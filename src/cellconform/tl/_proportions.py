@@ -91,6 +91,7 @@ def proportions(
 
     evidence = result.evidence
     probabilities, pvalues = types.pool(result.probabilities, np.add), types.pool(result.pvalues, np.maximum)
+    for_ranges = probabilities, pvalues, predicted, novel, result.is_unfamiliar
     tables = []
     for group, rows in groups.items():
         if (drawn := sampled[rows]).any():
@@ -103,7 +104,7 @@ def proportions(
             # Cells without counts carry the reference's proportions, which say nothing about this sample.
             with_data = rows[~blank[rows]]
             rows = with_data if len(with_data) else rows
-            shares = estimated_shares(probabilities[rows], pvalues[rows], predicted[rows], novel[rows], alpha=alpha)
+            shares = estimated_shares(*(each[rows] for each in for_ranges), alpha=alpha)
             names, kind = range_labels, keys.RANGE
         columns = {name: values[: len(names)] for name, values in shares._asdict().items()}
         tables.append(pd.DataFrame({"label": names, **columns, "kind": kind}))
