@@ -63,7 +63,7 @@ def test_foreign_and_newer_files_are_refused(model):
     cc.datasets.toy(10).write_h5ad("cells.h5ad")
     Path("text").write_text("hello")
     model.write("newer")
-    Path("newer").write_bytes(Path("newer").read_bytes().replace(b"-model 2 ", b"-model 3 ", 1))
+    Path("newer").write_bytes(Path("newer").read_bytes().replace(b"-model 3 ", b"-model 4 ", 1))
     for path, message in {
         "cells.h5ad": "not a cellconform",
         "text": "not a",
@@ -122,6 +122,15 @@ def test_models_of_format_2_from_studies_or_with_neighbours_annotate(name, n_gen
     query = query[query.obs["cell_type"] != "B cell", :n_genes].copy()
     cc.tl.annotate(query, cc.read_model(STORED / f"format2-{name}.cellconform"), key_added="again")
     assert cc.tl.evaluate(query, "cell_type", key="again")["accuracy"].iloc[0] > 0.7
+
+
+def test_a_model_of_format_3_knows_which_genes_were_filled_in():
+    model = cc.read_model(STORED / "format3-studies.cellconform")
+    assert model.measured_shares.min() < 0.7 < model.measured_shares.max()
+    assert len(model.cells.circles) == len(model.cells)
+    query = cc.datasets.toy(200, n_genes=40, rng=5)[:, :35].copy()
+    cc.tl.annotate(query, model)
+    assert cc.tl.evaluate(query, "cell_type")["accuracy"].iloc[0] > 0.7
 
 
 def test_a_reviewed_result_from_several_studies_keeps_its_answers_and_merged_labels():

@@ -7,6 +7,7 @@ Tree = dict[str, Any]
 
 def migrate(model: Tree, version: int) -> Tree:
     """The content of a file of that format, as the present one would hold it."""
+    # Format 3 only added `circles` and `measured_shares`, which may be absent.
     return _from_format_1(model) if version == 1 else model
 
 

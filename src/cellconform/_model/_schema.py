@@ -16,7 +16,7 @@ from ..ontology import Hierarchy
 from ._pretrained import Pretrained
 from ._settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class _Codec(NamedTuple):
