@@ -246,3 +246,10 @@ def test_rounding_a_curve_changes_no_set_at_an_alpha_of_three_digits():
     assert len(rounded.knots) < len(exact.knots) / 5
     assert (rounded(exact.knots) >= exact(exact.knots)).all()
     assert [rounded.threshold(alpha) for alpha in alphas] == [exact.threshold(alpha) for alpha in alphas]
+
+
+@pytest.mark.parametrize("knots", [[], [0.0], [-np.inf, -1, 2], [-1, 2, np.inf]])
+def test_a_curve_is_a_plain_search_among_its_knots(knots):
+    curve = Curve(np.array(knots, float), np.linspace(1, 0.1, len(knots) + 1))
+    scores = np.array([[-np.inf, -2, -1, 0], [1, 2, 3, np.inf]]).T
+    np.testing.assert_array_equal(curve(scores), curve.values[curve.knots.searchsorted(scores)])

@@ -32,7 +32,11 @@ class Curve(NamedTuple):
         return cls(knots, np.minimum(above / everything, 1) if everything else np.ones(len(tail)))
 
     def __call__(self, scores: Floats) -> Floats:
-        return self.values[self.knots.searchsorted(scores)]
+        # Most labels are far from any cell's set, and need no search.
+        flat, pvalues = scores.ravel(), np.full(scores.size, self.values[-1])
+        within = np.flatnonzero(flat <= self.knots[-1:].max(initial=-np.inf))
+        pvalues[within] = self.values[self.knots.searchsorted(flat[within])]
+        return pvalues.reshape(scores.shape)
 
     @property
     def last_fall(self) -> float:
