@@ -120,3 +120,10 @@ def test_the_sets_of_a_lazily_read_query_can_be_redrawn(tmp_path):
         cc.tl.annotate(adata, cc.datasets.toy(), label_key="cell_type")
         cc.tl.update_sets(adata, alpha=0.05)
     assert query.obs["conformal_label"].to_dict() == cells.obs["conformal_label"].to_dict()
+
+
+@pytest.mark.parametrize("step", [1, 3, 40])  # near rows are read in runs, and far ones singly
+def test_rows_from_a_file_are_those_in_memory(query, step):
+    rows, matrix = np.arange(5, query.n_obs, step), _storage.OnDisk(stored(query, "backed").X)
+    assert matrix.reads_single_rows
+    np.testing.assert_array_equal(matrix.take(rows).toarray(), query.X[rows].toarray())

@@ -10,6 +10,7 @@ from handmade import PROFILES, annotated
 
 import cellconform as cc
 from cellconform._messages import logger
+from cellconform._report._findings import trust
 from cellconform._report._methods import methods
 from cellconform._results import read
 
@@ -114,3 +115,10 @@ def test_observed_coverage_agrees_with_evaluate_and_names_what_it_cannot_count(t
     page = html.unescape((tmp_path / "page.html").read_text(encoding="utf-8"))
     assert f"<b>{cc.tl.evaluate(query, 'checked')['coverage'].iloc[0]:.1%}</b> have it" in page
     assert "the cells labelled 'Bee', which" in page
+
+
+@pytest.mark.parametrize(("unseen_share", "advice"), [(0.02, "Checking about 100"), (0.4, "Name those first")])
+def test_a_guarantee_is_offered_only_where_the_reference_has_enough_of_the_types(unseen_share, advice):
+    query = cc.tl.annotate(cc.datasets.toy(shift=1.0, rng=1), cc.datasets.toy(), label_key="cell_type", copy=True)
+    query.uns["conformal"]["diagnostics"]["unseen_share"] = unseen_share
+    assert advice in " ".join(trust(read(query)))

@@ -18,7 +18,7 @@ from ._sample import Screen
 
 MOST_REVIEWED = 20_000
 _ROWS_AT_ONCE = 4096
-_SUREST = 0.99
+_SUREST = 0.99  # of a cell's being unseen, which keeps the weight of its cluster's answers finite
 _EMPHASIS = 3  # a labelled query cell tells more about the query than a reference cell does
 _EMPHASISED = 60  # cells' worth; on many cells the extra weight would only undo the penalty
 

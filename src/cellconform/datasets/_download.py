@@ -1,10 +1,10 @@
 """Where the published datasets come from, and their cache."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from .._files import PathLike, cache_folder
+from .._messages import require_extra
 
 HOST = "https://raw.githubusercontent.com"
 
@@ -48,11 +48,8 @@ SOURCES = {
 def fetch(dataset: str, folder: PathLike | None) -> list[Path]:
     """The dataset's files, in the order listed; any that the cache lacks or holds damaged are downloaded."""
     source = SOURCES[dataset]
-    for package in "pooch", source.reader:
-        if package and find_spec(package) is None:
-            raise ImportError(
-                f"cc.datasets.{dataset} needs {package}: in cellconform's folder, pip install '.[datasets]'"
-            )
+    for package in filter(None, ["pooch", source.reader]):
+        require_extra("datasets", package, for_function=f"cc.datasets.{dataset}")
     import pooch
 
     cache = cache_folder(folder)

@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +13,13 @@ from anndata import AnnData
 
 from .._files import PathLike, cache_folder, replacing
 from .._inputs import ORIGIN
-from .._messages import check_whole, listing, logger
+from .._messages import check_whole, listing, logger, require_extra
 from .._random import RngLike, as_seed, stream
 from ._sample import FEWEST_OF_A_TYPE, choose_cells
 from ._store import NoSuchCellsError, Store
 
 _WHERE_TO_FETCH = (
-    " It installs only with Python 3.13, on Linux or macOS. Make this call once in such an environment, and it will "
+    ". It installs only with Python 3.13, on Linux or macOS. Make this call once in such an environment, and it will "
     "work in any other from the saved sample."
 )
 RELEASE = "2025-11-08"  # a long-term release, which CZ CELLxGENE plans to serve for five years
@@ -128,10 +127,10 @@ def census(
         None if uri is None else str(uri) if "://" in str(uri) else os.path.abspath(os.path.expanduser(uri)),
         as_seed(rng),
     )
-    _require("pooch")
+    require_extra("census", "pooch", for_function="cc.references.census")
     path = cache_folder(cache) / request.file_name
     if (reference := _cached(path)) is None:
-        _require("cellxgene_census", _WHERE_TO_FETCH)
+        require_extra("census", "cellxgene_census", for_function="cc.references.census", note=_WHERE_TO_FETCH)
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch, ad.settings.override(allow_write_nullable_strings=True):
             _download(request).write_h5ad(scratch, compression="gzip", compression_opts=1)
@@ -161,13 +160,6 @@ def _release(version: str | None, uri: PathLike | None) -> str | None:
             "from release to release would not give the same reference twice."
         )
     return str(version or RELEASE)
-
-
-def _require(package: str, note: str = "") -> None:
-    if find_spec(package) is None:
-        raise ImportError(
-            f"cc.references.census needs {package}: in cellconform's folder, pip install '.[census]'.{note}"
-        )
 
 
 def _cached(path: Path) -> AnnData | None:

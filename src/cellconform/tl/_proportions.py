@@ -89,9 +89,8 @@ def proportions(
             "Label a random sample, or leave out label_key for an estimated range."
         )
 
-    evidence = result.evidence
+    evidence, unfamiliar = result.evidence, result.is_unfamiliar
     probabilities, pvalues = types.pool(result.probabilities, np.add), types.pool(result.pvalues, np.maximum)
-    for_ranges = probabilities, pvalues, predicted, novel, result.is_unfamiliar
     tables = []
     for group, rows in groups.items():
         if (drawn := sampled[rows]).any():
@@ -104,7 +103,9 @@ def proportions(
             # Cells without counts carry the reference's proportions, which say nothing about this sample.
             with_data = rows[~blank[rows]]
             rows = with_data if len(with_data) else rows
-            shares = estimated_shares(*(each[rows] for each in for_ranges), alpha=alpha)
+            shares = estimated_shares(
+                probabilities[rows], pvalues[rows], predicted[rows], novel[rows], unfamiliar[rows], alpha=alpha
+            )
             names, kind = range_labels, keys.RANGE
         columns = {name: values[: len(names)] for name, values in shares._asdict().items()}
         tables.append(pd.DataFrame({"label": names, **columns, "kind": kind}))
