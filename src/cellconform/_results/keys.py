@@ -85,8 +85,8 @@ STATUS_MEANINGS = {
     NOVEL: "unlike anything in the reference",
 }
 STATUSES = tuple(STATUS_MEANINGS)
-# In the order of `conformal.Reason`.
 UNFAMILIAR = "unfamiliar"
+# In the order of `conformal.Reason`.
 REASONS = (
     "",
     "close call",
